@@ -1,0 +1,1 @@
+"""The chain side: contract client, log reader, posting rules and reconciliation."""

@@ -1,0 +1,1 @@
+"""The book: postings, holds, replay and evidence. It knows nothing of chains."""

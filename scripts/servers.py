@@ -1,0 +1,178 @@
+"""Throwaway servers on loopback, for tests and benchmarks: an anvil node and PostgreSQL."""
+
+import itertools
+import json
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import urllib3
+
+import toolchain
+
+LOOPBACK = "127.0.0.1"
+START_SECONDS = 60
+CALL_SECONDS = 300
+MOST_BLOCKS_TO_FINALITY = 1024
+
+
+class ServerError(Exception):
+    """A server did not start, or refused a request."""
+
+
+@dataclass(frozen=True)
+class Anvil:
+    """A running development node."""
+
+    url: str
+
+    def call(self, method: str, *params: object) -> Any:
+        """Make one JSON-RPC call and return its result."""
+        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        reply = urllib3.request("POST", self.url, json=request, timeout=CALL_SECONDS, retries=False)
+        answer = json.loads(reply.data)
+        if "error" in answer:
+            raise ServerError(f"anvil refused {method}: {answer['error']}")
+        return answer["result"]
+
+    def finalize(self) -> None:
+        """Mine until the present head is final."""
+        head = self._number("latest")
+        for _ in range(MOST_BLOCKS_TO_FINALITY):
+            if self._number("finalized") >= head:
+                return
+            self.call("evm_mine")
+        raise ServerError(f"block {head} is not final {MOST_BLOCKS_TO_FINALITY} blocks later")
+
+    def _number(self, tag: str) -> int:
+        return int(self.call("eth_getBlockByNumber", tag, False)["number"], 16)
+
+
+@contextmanager
+def anvil(*options: str) -> Iterator[Anvil]:
+    """Run anvil with these options. By default `finalized` trails the head by two blocks."""
+    if not any(option.startswith("--slots-in-an-epoch") for option in options):
+        options += ("--slots-in-an-epoch", "1")
+    binary, port = toolchain.anvil(), free_port()
+    with tempfile.TemporaryDirectory(prefix="claimbook-anvil-") as folder:
+        log = Path(folder, "log")
+        command = [str(binary), "--quiet", "--host", LOOPBACK, "--port", str(port)]
+        command += ["--cache-path", str(Path(folder, "cache")), *options]
+        with log.open("wb") as output:
+            process = subprocess.Popen(command, stdout=output, stderr=output)
+        try:
+            if not _comes_up(process, port):
+                raise ServerError(f"anvil did not start: {log.read_text()}")
+            yield Anvil(f"http://{LOOPBACK}:{port}")
+        finally:
+            _end(process)
+
+
+class Postgres:
+    """A PostgreSQL cluster in a temporary folder. Commits are as durable as in production."""
+
+    def __init__(self, programs: Path, folder: Path) -> None:
+        self._programs = programs
+        self._folder = folder
+        self._port = free_port()
+        self._databases = itertools.count(1)
+        # PostgreSQL refuses to run as root.
+        self._user = "nobody" if os.geteuid() == 0 else None
+        if self._user:
+            shutil.chown(folder, self._user)
+        self._run("initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale")
+
+    def new_database(self) -> str:
+        """Create an empty database and return its URL."""
+        name = f"book_{next(self._databases)}"
+        self._run("createdb", "-h", LOOPBACK, "-p", str(self._port), "-U", "postgres", name)
+        return f"postgresql://postgres@{LOOPBACK}:{self._port}/{name}"
+
+    def start(self) -> None:
+        """Start the server, always on the same port, and wait until it takes connections."""
+        settings = f"-h {LOOPBACK} -p {self._port} -c unix_socket_directories=''"
+        self._run("pg_ctl", "start", "--wait", "--log=log", "--options", settings)
+
+    def stop(self) -> None:
+        """Stop the server, if it runs, and drop every connection."""
+        if (self._folder / "data" / "postmaster.pid").exists():
+            self._run("pg_ctl", "stop", "--wait", "--mode=fast")
+
+    def restart(self) -> None:
+        """Drop every connection and come back with the same data."""
+        self.stop()
+        self.start()
+
+    def _run(self, program: str, *arguments: str) -> None:
+        # The caller's own PG* variables must not point these programs at another server.
+        environment = {name: value for name, value in os.environ.items() if name[:2] != "PG"}
+        done = subprocess.run(
+            [str(self._programs / program), *arguments],
+            cwd=self._folder,
+            env=environment | {"PGDATA": str(self._folder / "data"), "HOME": str(self._folder)},
+            user=self._user,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if done.returncode:
+            log = self._folder / "log"
+            raise ServerError(f"{program}: {done.stderr}{log.read_text() if log.exists() else ''}")
+
+
+@contextmanager
+def postgres() -> Iterator[Postgres]:
+    """Run a new PostgreSQL cluster, and delete it afterwards."""
+    programs = postgres_programs()
+    if programs is None:
+        raise ServerError("PostgreSQL is not installed")
+    with tempfile.TemporaryDirectory(prefix="claimbook-postgres-") as folder:
+        server = Postgres(programs, Path(folder))
+        try:
+            server.start()
+            yield server
+        finally:
+            server.stop()
+
+
+def postgres_programs() -> Path | None:
+    """The folder of PostgreSQL's server programs, or None where they are not installed."""
+    if initdb := shutil.which("initdb"):
+        return Path(initdb).resolve().parent
+    # Debian and Ubuntu keep them off PATH, in a folder for each version.
+    found = Path("/usr/lib/postgresql").glob("*/bin/initdb")
+    return max((initdb.parent for initdb in found), default=None)
+
+
+def free_port() -> int:
+    """A loopback port that nothing listens on."""
+    with socket.socket() as probe:
+        probe.bind((LOOPBACK, 0))
+        return int(probe.getsockname()[1])
+
+
+def _comes_up(process: subprocess.Popen[bytes], port: int) -> bool:
+    deadline = time.monotonic() + START_SECONDS
+    while process.poll() is None and time.monotonic() < deadline:
+        with socket.socket() as probe:
+            if probe.connect_ex((LOOPBACK, port)) == 0:
+                return True
+        time.sleep(0.01)
+    return False
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    try:
+        process.wait(timeout=10)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
