@@ -17,7 +17,8 @@ STEPS = {
     "types": ["mypy --package claimbook", "mypy scripts"],
     "solidity": ["solhint --disc --noPoster --max-warnings 0 contracts/**/*.sol"],
     "imports": ["lint-imports --no-cache --no-logo"],
-    "contracts": ["pytest -q -n 2 -p ape_test tests/contracts"],
+    # Compiling first keeps the workers from each doing it, into the same files.
+    "contracts": ["ape compile", "pytest -q -n 2 -p ape_test tests/contracts"],
     "tests": ["pytest -q -n 2"],
 }
 

@@ -9,6 +9,7 @@ Run it to call a tool in the environment that the tool needs:
 import fcntl
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -48,6 +49,9 @@ def install() -> None:
             return
         print("Installing the contract tools", file=sys.stderr)
         subprocess.run(["npm", "ci"], cwd=ROOT, env=_environment(), stdout=2, check=True)
+        # In a clone under the temporary folder, Ape copies OpenZeppelin into contracts/.cache and
+        # then looks at only 500 files there. With these prebuilt ones, it would miss ours.
+        shutil.rmtree(NODE_MODULES / "@openzeppelin" / "contracts" / "build")
         installed.write_bytes(wanted)
 
 

@@ -1,6 +1,5 @@
 """Claimbook as a user installs it: no pins, no Node, no solc, and modules of their own nearby."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -11,12 +10,16 @@ from uv import find_uv_bin
 from toolchain import ROOT
 
 UV = find_uv_bin()
-GIT_PLACES = {"GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"}
+
+
+@pytest.fixture(autouse=True)
+def _outside_any_repository(monkeypatch):
+    """Inside a git hook, these variables would point git at the project's own repository."""
+    for name in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"):
+        monkeypatch.delenv(name, raising=False)
 
 
 def run(*command: str | Path, cwd: Path, env: dict[str, str] | None = None) -> str:
-    # Inside a git hook, these would point git at the project's own repository.
-    env = env or {name: value for name, value in os.environ.items() if name not in GIT_PLACES}
     done = subprocess.run(
         command, cwd=cwd, env=env, capture_output=True, text=True, timeout=600, check=False
     )
