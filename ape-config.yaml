@@ -12,7 +12,7 @@ solidity:
   version: 0.8.37
   evm_version: cancun # the demo's embedded chain rejects newer code
   optimize: true
-  optimization_runs: 10000
+  optimization_runs: 2000
   via_ir: true
   import_remapping:
     - "@openzeppelin/contracts=openzeppelin/5.7.0"
