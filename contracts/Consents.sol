@@ -22,7 +22,7 @@ abstract contract Consents is EIP712("Claimbook", "1") {
     }
 
     // Each type is spelled out whole, so that the compiler hashes it.
-    // solhint-disable max-line-length, gas-small-strings
+    // solhint-disable max-line-length
     bytes32 internal constant DEPOSIT_TYPE =
         keccak256("Deposit(address token,uint256 amount,bytes32 ref,address signer,uint256 expiry)");
     bytes32 internal constant APPOINT_TYPE =
@@ -53,7 +53,7 @@ abstract contract Consents is EIP712("Claimbook", "1") {
         keccak256(
             "Terms(bytes32 deposit,bytes32 parent,address verifier,uint256 verifierFee,address arbiter,uint256 disputeFee,uint256 verdictWindow,uint256 disputeWindow,uint256 rulingWindow,bool silencePays,bool claimOptional)"
         );
-    // solhint-enable max-line-length, gas-small-strings
+    // solhint-enable max-line-length
 
     /// @notice The signature has expired.
     /// @param expiry The last second at which it worked.
@@ -63,10 +63,12 @@ abstract contract Consents is EIP712("Claimbook", "1") {
     /// @param signer Who was said to have signed.
     error BadSignature(address signer);
 
-    /// @dev The party behind a step.
-    /// @param message The step's EIP-712 encoding. Its last two words are the consent's signer and
-    /// expiry.
-    function _party(Consent calldata consent, bytes memory message) internal view returns (address) {
+    /// @dev The party behind a step. `message` is the step's EIP-712 encoding, whose last two words
+    /// are the consent's signer and expiry.
+    function _party(
+        Consent calldata consent,
+        bytes memory message
+    ) internal view returns (address) {
         address signer = consent.signer;
         if (signer == address(0)) return msg.sender;
         if (block.timestamp > consent.expiry) revert SignatureExpired(consent.expiry);
@@ -97,8 +99,8 @@ abstract contract Consents is EIP712("Claimbook", "1") {
         );
     }
 
-    /// @dev The party behind a batch of moves.
-    /// @param name The hash of the step's name, which a wallet shows to the signer.
+    /// @dev The party behind a batch of moves. `name` is the hash of the step's name, which a
+    /// wallet shows to the signer.
     function _mover(
         Consent calldata consent,
         bytes32 name,

@@ -12,16 +12,17 @@ import {IERC3009} from "./IERC3009.sol";
 import {Journal} from "./Journal.sol";
 import {Deposit} from "./Types.sol";
 
-/// @title The funder's side of the escrow: money in, free money out, and the manager
+/// @title The funder's side of the escrow
+/// @notice Money in, free money out, and the manager.
 abstract contract Deposits is Journal, Consents, ReentrancyGuardTransient {
     using SafeERC20 for IERC20;
 
-    // solhint-disable max-line-length, gas-small-strings
+    // solhint-disable max-line-length
     bytes32 private constant RECEIVE_TYPE =
         keccak256(
             "ReceiveWithAuthorization(address from,address to,uint256 value,uint256 validAfter,uint256 validBefore,bytes32 nonce)"
         );
-    // solhint-enable max-line-length, gas-small-strings
+    // solhint-enable max-line-length
 
     /// @dev The largest deposit, amount or fee. No sum of a few can overflow.
     uint256 internal constant LARGEST = type(uint112).max;

@@ -4,7 +4,9 @@ pragma solidity 0.8.37;
 import {Hashes} from "@openzeppelin/contracts/utils/cryptography/Hashes.sol";
 
 import {Payouts} from "./Payouts.sol";
-import {Allocation, Cause, Deposit, Job, Move, Outcome, Role, State, Step, Terms} from "./Types.sol";
+import {
+    Allocation, Cause, Deposit, Job, Move, Outcome, Role, State, Step, Terms
+} from "./Types.sol";
 
 /// @title Claimbook's escrow
 /// @notice Funders deposit tokens and lock parts of them for work. There is no owner, upgrade,
@@ -156,7 +158,7 @@ contract Escrow is Payouts {
     /// @notice Anyone moves on the jobs whose deadline has passed.
     /// @param terms What the jobs share.
     /// @param moves The jobs.
-    /// @param consent A signature, if the step is to be recorded in another's name than the caller's.
+    /// @param consent The signature of whoever the step is recorded under, unless the caller.
     /// @return What became of each job.
     function expire(
         Terms calldata terms,
@@ -271,9 +273,9 @@ contract Escrow is Payouts {
             }
             return;
         }
-        if (!_canBePaid(arbiter) || arbiter == terms.verifier || _controls(arbiter, terms.deposit)) {
-            revert BadArbiter(arbiter);
-        }
+        if (
+            !_canBePaid(arbiter) || arbiter == terms.verifier || _controls(arbiter, terms.deposit)
+        ) revert BadArbiter(arbiter);
         _requireWindow(terms.disputeWindow);
         _requireWindow(terms.rulingWindow);
     }
@@ -444,7 +446,10 @@ contract Escrow is Payouts {
         _enter(allocation, State.Settled);
     }
 
-    function _claimed(Allocation storage allocation, Job calldata job) private view returns (uint256) {
+    function _claimed(
+        Allocation storage allocation,
+        Job calldata job
+    ) private view returns (uint256) {
         return allocation.claimedInPart ? job.amount - allocation.unclaimed : job.amount;
     }
 

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.37;
 
-/// @title What the escrow needs of a token that moves by signature (ERC-3009), such as USDC
+/// @title A token that moves by signature, such as USDC
+/// @notice The part of ERC-3009 that the escrow needs.
 interface IERC3009 {
+    // solhint-disable func-name-mixedcase
+
     /// @notice Moves tokens from the signer to the caller, who must be `to`.
     /// @param from The signer.
     /// @param to The caller.
@@ -27,5 +30,5 @@ interface IERC3009 {
 
     /// @notice The token's EIP-712 domain.
     /// @return The domain's hash.
-    function DOMAIN_SEPARATOR() external view returns (bytes32); // solhint-disable-line func-name-mixedcase
+    function DOMAIN_SEPARATOR() external view returns (bytes32);
 }

@@ -108,8 +108,9 @@ abstract contract Journal {
     /// @param amount How much.
     event Collected(bytes32 indexed id, Stamp stamp, Role role, uint256 amount);
 
-    /// @dev Moves the head on and logs the event, from the very bytes that were hashed: `emit`
-    /// would encode them a second time, and nothing would hold the two encodings together.
+    /// @notice Moves the head on and logs the event.
+    /// @dev It logs the very bytes that were hashed. `emit` would encode them a second time, and
+    /// nothing would hold the two encodings together.
     /// @param selector The event's selector.
     /// @param id Its indexed argument.
     /// @param by Who caused it.

@@ -133,7 +133,12 @@ abstract contract Payouts is Deposits {
     function _owe(Role role, Settlement[] memory rows, uint256 start, uint256 end) private {
         for (uint256 i = start; i < end; ++i) {
             Settlement memory row = rows[i];
-            uint256[4] memory shares = [row.toBeneficiary, row.toVerifier, row.toArbiter, row.toFunder];
+            uint256[4] memory shares = [
+                row.toBeneficiary,
+                row.toVerifier,
+                row.toArbiter,
+                row.toFunder
+            ];
             if (shares[uint8(role)] == 0) continue;
             _owed[row.id][uint8(role)] = shares[uint8(role)];
             row.unpaid |= 1 << uint8(role);

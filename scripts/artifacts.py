@@ -13,7 +13,8 @@ from typing import Any
 
 import toolchain
 
-CONTRACTS = ("Escrow", "TestToken")
+CONTRACTS = ("Escrow", "TestToken", "UsdcLike", "OddToken")
+LARGEST_RUNTIME = 24_576  # bytes that a chain accepts (EIP-170)
 
 FOLDER = toolchain.ROOT / "bridge" / "artifacts"
 OUTPUTS = [
@@ -28,6 +29,8 @@ def build(name: str) -> str:
     """The text of one contract's artifact, compiled from its present source."""
     compiled = _compile(name)
     runtime = compiled["evm"]["deployedBytecode"]
+    if (size := len(runtime["object"]) // 2) > LARGEST_RUNTIME:
+        sys.exit(f"{name} has {size:,} bytes of code, and a chain accepts {LARGEST_RUNTIME:,}.")
     artifact = {
         "abi": compiled["abi"],
         "bytecode": "0x" + compiled["evm"]["bytecode"]["object"],
