@@ -1,0 +1,1 @@
+"""One module for each name in the table of scripts/bench.py."""
