@@ -1,0 +1,46 @@
+"""The command line. A command's module loads quickly, and imports its machinery when it runs."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+import typer
+
+from claimbook.cli import output, settings
+from claimbook.ledger.errors import ClaimbookError
+
+COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
+    "Try it": [],
+    "Funders, agents and judges": [],
+    "Operators": [],
+    "Auditors": [],
+}
+"""Every command, under its heading in the help. A `Typer` is a group with commands of its own."""
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run one command and exit with its status."""
+    command = typer.main.get_group(_app())
+    try:
+        command(arguments, prog_name="claimbook", default_map=settings.defaults(command))
+    except ClaimbookError as error:
+        output.note(f"claimbook: {error}")
+        sys.exit(error.exit_status)
+    sys.exit(0)
+
+
+def _app() -> typer.Typer:
+    app = typer.Typer(
+        help="Pay AI agents through an on-chain escrow, and keep a book that is provably right.",
+        epilog="Any option can also come from a CLAIMBOOK_* variable or from claimbook.toml.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    for heading, commands in COMMANDS.items():
+        for command in commands:
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, rich_help_panel=heading, no_args_is_help=True)
+            else:
+                app.command(rich_help_panel=heading)(command)
+    return app
