@@ -7,11 +7,10 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from random import Random
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from claimbook.bridge.calls import Step
 from claimbook.bridge.terms import Role
-
-Step = Literal["claim", "giveUp", "verdict", "dispute", "rule", "expire"]
 
 
 class Life(NamedTuple):
@@ -162,7 +161,9 @@ def _tour() -> Iterator[Plan]:
         managers=3,
         signed=True,
     )
-    yield Plan((Batch(JUDGED, part, child=True),), True, USDC, signed=True, subcontract=True)
+    yield Plan(
+        (Batch(JUDGED, part, child=True),), usdc=True, spare=USDC, signed=True, subcontract=True
+    )
 
 
 def _draw_plan(random: Random) -> Plan:
@@ -199,6 +200,6 @@ def _draw_batch(random: Random, unit: int, can_block: bool) -> Batch:
         silence_pays=random.random() < 0.5,
         funder_disputes=random.random() < 0.5,
         child=random.random() < 0.1,
-        signed=random.random() < 0.05,
+        signed=random.random() < 0.02,
         stale=random.random() < 0.05,
     )

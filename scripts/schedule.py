@@ -2,31 +2,32 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import NamedTuple
 
-from coincurve import PrivateKey
-
+from claimbook.bridge import signing
 from claimbook.bridge.abi import NOBODY, NOTHING, contract, keccak, to_hex
-from claimbook.bridge.terms import Consent, Job, Move, Terms, allocation_id, deposit_id, funder_of
-from mix import Batch, Plan, Row, Step
+from claimbook.bridge.calls import Call, Function, Step
+from claimbook.bridge.keys import Key
+from claimbook.bridge.terms import Job, Move, Terms, allocation_id, deposit_id, funder_of
+from mix import Batch, Plan, Row
 
 BLOCK_SECONDS = 12
 WINDOW_BLOCKS = 3
 OPEN_SECONDS = 30 * 24 * 3600
 """The windows of the jobs that are left open, so that they can still be taken further."""
 
-KEYS: dict[str, bytes] = {}
+USDC_NAME, USDC_VERSION = "USD Coin", "2"
+
+KEYS: dict[str, Key] = {}
 """Each party's key, by address. Anyone can derive them: they are for development nodes only."""
 
 
 def _parties(role: str, count: int) -> list[str]:
-    keys = [keccak(f"claimbook workload {role} {n}".encode()) for n in range(count)]
-    points = [PrivateKey(key).public_key.format(compressed=False)[1:] for key in keys]
-    addresses = [to_hex(keccak(point)[12:]) for point in points]
-    KEYS.update(zip(addresses, keys, strict=True))
-    return addresses
+    keys = [Key(keccak(f"claimbook workload {role} {n}".encode())) for n in range(count)]
+    KEYS.update((key.address, key) for key in keys)
+    return [key.address for key in keys]
 
 
 FUNDERS = _parties("funder", 8)
@@ -103,12 +104,19 @@ class _Schedule:
         ref = self._hash()
         deposit = deposit_id(stage.chain, stage.escrow, funder, ref)
         self._on_token(block, RELAYER, token, "mint", funder, amount)
-        self._on_token(block, funder, token, "approve", stage.escrow, amount)
-        self._act(block, funder, plan.signed, 1, "deposit", token, amount, ref)
+        if plan.signed and plan.usdc:
+            opening = self._call("depositWithAuthorization", token, amount, ref)
+        else:
+            self._on_token(block, funder, token, "approve", stage.escrow, amount)
+            opening = self._call("deposit", token, amount, ref)
+        self._send(block, funder, opening, plan.signed)
 
         managers = [*random.sample(MANAGERS, 2), NOBODY][: plan.managers]
-        for manager in managers[:1]:
-            self._act(block, funder, plan.signed, 1, "appoint", deposit, manager)
+        changes = [self._call("appoint", deposit, manager) for manager in managers]
+        changes += [self._call("withdraw", deposit, plan.withdrawn)] if plan.withdrawn else []
+        changes = [replace(call, nonce=nonce) for nonce, call in enumerate(changes)]
+        if managers:
+            self._send(block, funder, changes.pop(0), plan.signed)
         locker = managers[0] if managers else funder
         for batch in plan.batches:
             block += random.randint(0, 2)
@@ -116,10 +124,8 @@ class _Schedule:
                 block = max(block, parent.block)
             self._add_batch(batch, block, deposit, locker, parent if batch.child else None)
             parent = self._latest
-        for manager in managers[1:]:
-            self._act(block + 1, funder, plan.signed, 1, "appoint", deposit, manager)
-        if plan.withdrawn:
-            self._act(block + 2, funder, plan.signed, 1, "withdraw", deposit, plan.withdrawn)
+        for call in changes:
+            self._send(block + 1, funder, call, plan.signed)
 
     def _add_batch(
         self, batch: Batch, block: int, deposit: str, locker: str, parent: _Parent | None
@@ -130,8 +136,11 @@ class _Schedule:
         claim_by = self._stage.time(block) + terms.verdict_window
         jobs = [Job(self._hash(), agent, row.amount, claim_by, self._hash()) for row in batch.rows]
         repeated = slice(batch.stale)
-        lock = ("lockUnder", parent.terms, parent.job) if parent else ("lock",)
-        self._act(block, locker, batch.signed, len(jobs), *lock, terms, jobs + jobs[repeated])
+        if parent:
+            lock = self._call("lockUnder", parent.terms, parent.job, terms, jobs + jobs[repeated])
+        else:
+            lock = self._call("lock", terms, jobs + jobs[repeated])
+        self._send(block, locker, lock, batch.signed, len(jobs))
         self._latest = _Parent(terms, jobs[0], block)
 
         parties: dict[Step, str] = {
@@ -152,13 +161,14 @@ class _Schedule:
             blocked = batch.blocked if number == len(batch.life.steps) else None
             if blocked is not None:
                 self._set_blocked(block, payees[blocked], True)
-            self._act(block, parties[step], batch.signed, len(jobs), step, terms, moves)
+            self._send(
+                block, parties[step], self._call(step, terms, moves), batch.signed, len(jobs)
+            )
             if blocked is not None:
                 self._set_blocked(block, payees[blocked], False)
 
         for job in jobs if batch.collected else ():
-            data = contract("Escrow").call("collect", terms, job, batch.blocked)
-            self.due[block + 2].append(Transaction(RELAYER, self._stage.escrow, data, 1))
+            self._send(block + 2, RELAYER, self._call("collect", terms, job, batch.blocked), False)
 
     def _terms(self, batch: Batch, deposit: str, parent: _Parent | None) -> Terms:
         window = OPEN_SECONDS if batch.left_open else WINDOW_BLOCKS * BLOCK_SECONDS
@@ -186,11 +196,19 @@ class _Schedule:
             return Move(job, claim * row.award // 100 if was_claimed else claim)
         return Move(job, claim * row.ruling // 100 if step == "rule" else 0)
 
-    def _act(
-        self, block: int, party: str, signed: bool, events: int, function: str, *arguments: object
-    ) -> None:
-        data = contract("Escrow").call(function, *arguments, Consent())
-        self.due[block].append(Transaction(party, self._stage.escrow, data, events))
+    def _call(self, function: Function, *arguments: object) -> Call:
+        return Call(self._stage.chain, self._stage.escrow, function, arguments)
+
+    def _send(self, block: int, party: str, call: Call, signed: bool, events: int = 1) -> None:
+        """The party sends the call itself, or signs it for the relayer."""
+        stage = self._stage
+        if signed:
+            domain = None
+            if call.function == "depositWithAuthorization":
+                domain = signing.domain(USDC_NAME, USDC_VERSION, stage.chain, stage.usdc)
+            call = signing.sign(call, KEYS[party], stage.time(block), domain)
+        sender = RELAYER if signed else party
+        self.due[block].append(Transaction(sender, stage.escrow, call.data, events))
 
     def _set_blocked(self, block: int, account: str, blocked: bool) -> None:
         self._on_token(block, RELAYER, self._stage.usdc, "setBlocked", account, blocked)

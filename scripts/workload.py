@@ -134,7 +134,7 @@ def _deploy(node: Anvil, miner: _Miner) -> Stage:
     deployments = (
         contract("Escrow").deployment(),
         contract("TestToken").deployment("Test Token", "TEST", 18),
-        contract("UsdcLike").deployment("USD Coin", "USDC", "2"),
+        contract("UsdcLike").deployment(schedule.USDC_NAME, "USDC", schedule.USDC_VERSION),
     )
     time = int(node.call("eth_getBlockByNumber", "pending", False)["timestamp"], 16) + 1
     hashes = miner.mine([Transaction(RELAYER, None, data) for data in deployments], time)

@@ -6,6 +6,7 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from random import Random
+from typing import get_args
 
 import msgspec
 import pytest
@@ -16,6 +17,7 @@ import servers
 import workload
 from claimbook.bridge import events
 from claimbook.bridge.abi import NOBODY, NOTHING, contract, from_hex, to_hex
+from claimbook.bridge.calls import Function
 from claimbook.bridge.terms import Cause, Counters, Role, State, funder_of
 from claimbook.ledger.errors import BadInput, Broken
 
@@ -91,6 +93,16 @@ def test_it_has_managers_children_and_both_tokens(played, history):
     assert any(e.by != funder_of(locks[e.id].deposit) for e in of_kind(history, events.Locked))
     children = [terms for terms in locks.values() if terms.parent != NOTHING]
     assert {terms.deposit == locks[terms.parent].deposit for terms in children} == {True, False}
+
+
+def test_it_calls_every_function_and_relays_signed_steps(node, history):
+    names = {to_hex(each.topic[:4]): each.name for each in contract("Escrow").abi}
+    called, relayed = set(), set()
+    for event in history:
+        sent = node.call("eth_getTransactionByHash", event.provenance.transaction)
+        (called if sent["from"] == event.by else relayed).add(names[sent["input"][:10]])
+    assert called | relayed == set(get_args(Function))
+    assert relayed >= set(get_args(Function)) - {"collect", "expire", "lockUnder"}
 
 
 def test_each_role_has_a_failed_transfer_that_is_collected_and_one_that_is_not(
