@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping
 
 BENCHMARKS = {
     "gas": "gas a job, on each path through the escrow",
+    "sync": "a cold sync on both databases, beside Envio",
 }
 
 

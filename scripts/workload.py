@@ -57,18 +57,22 @@ def play(url: str, events: int, seed: int = 0) -> Played:
             miner.mine(transactions, stage.time(block))
             # No receipt is read: a transaction that failed shows as a journal that falls short.
             expected += sum(transaction.events for transaction in transactions)
-            if (found := count(node, stage.escrow)) != expected:
+            if (found := sequence_of(head(node, stage.escrow).mark)) != expected:
                 raise Broken(f"the escrow has {found} events where {expected} were played")
         last_block = _height(node)
         node.finalize()
-    tokens = stage.token, stage.usdc
-    return Played(stage.escrow, count(node, stage.escrow), tokens, first_block, last_block)
+    return Played(stage.escrow, expected, (stage.token, stage.usdc), first_block, last_block)
 
 
-def count(node: Anvil, escrow: str) -> int:
-    """How many events an escrow has, by its own head."""
-    call = {"to": escrow, "data": to_hex(contract("Escrow").call("head"))}
-    return sequence_of(Head.from_word(from_hex(node.call("eth_call", call, "latest"))).mark)
+def read(node: Anvil, escrow: str, getter: str) -> bytes:
+    """One word of an escrow's state."""
+    call = {"to": escrow, "data": to_hex(contract("Escrow").call(getter))}
+    return from_hex(node.call("eth_call", call, "latest"))
+
+
+def head(node: Anvil, escrow: str) -> Head:
+    """What an escrow says of its latest event."""
+    return Head.from_word(read(node, escrow, "head"))
 
 
 class _Miner:
