@@ -1,0 +1,142 @@
+"""The stored state of deposits and allocations, kept in step with a batch of events."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from claimbook.bridge import events as facts
+from claimbook.bridge.abi import NOBODY, NOTHING
+from claimbook.bridge.events import Event
+from claimbook.ledger.errors import Broken
+from claimbook.ledger.store import Row, Store
+
+
+class Deposit(msgspec.Struct, gc=False):
+    """A row of the `deposit` table."""
+
+    fund: int
+    id: str
+    journal: int
+    manager: str | None = None
+
+
+class Allocation(msgspec.Struct, gc=False):
+    """A row of the `allocation` table."""
+
+    position: int
+    id: str
+    journal: int
+    fund: int
+    parent: str | None
+    beneficiary: str
+    verifier: str
+    arbiter: str | None
+    verdict_window: int
+    dispute_window: int
+    ruling_window: int
+    state: str
+    due: int | None
+    unpaid: int
+    latest: int
+
+
+class Standing:
+    """The rows that a batch touches: read in two queries, changed in memory, written in two."""
+
+    def __init__(self, store: Store, journal: int, events: Sequence[Event]) -> None:
+        self._store, self._journal = store, journal
+        deposits, allocations, new = set(), set(), set()
+        for event in events:
+            kind = type(fact := event.fact)
+            if type(fact) is facts.Locked:
+                deposits.add(fact.terms.deposit)
+                new.add(event.id)
+            elif kind is facts.Deposited:
+                new.add(event.id)
+            elif kind is facts.Withdrawn or kind is facts.Appointed:
+                deposits.add(event.id)
+            else:
+                allocations.add(event.id)
+        self._deposits = {row[1]: Deposit(*row) for row in self._read(Deposit, deposits - new)}
+        self._allocations = {
+            row[1]: Allocation(*row) for row in self._read(Allocation, allocations - new)
+        }
+        self._changed_deposits: dict[str, Deposit] = {}
+
+    def advance(self, event: Event, position: int) -> tuple[int, Allocation | None]:
+        """Take in the event that has this position. Returns its fund and its allocation, if any."""
+        try:
+            match fact := event.fact:
+                case facts.Locked():
+                    allocation = self._allocations[event.id] = self._lock(event.id, fact, position)
+                case facts.Deposited() | facts.Appointed() | facts.Withdrawn():
+                    return self._advance_deposit(event, position).fund, None
+                case _:
+                    allocation = self._allocations[event.id]
+                    _advance_allocation(allocation, event, position)
+        except KeyError as missing:
+            raise Broken(
+                f"event {event.sequence} is about {missing.args[0]}, which the book has lost:"
+                " run `claimbook reconcile`"
+            ) from None
+        return allocation.fund, allocation
+
+    def save(self) -> None:
+        """Write what changed."""
+        self._store.save("deposit", list(self._changed_deposits.values()))
+        self._store.save("allocation", list(self._allocations.values()))
+
+    def _read(self, kind: type[msgspec.Struct], ids: set[str]) -> list[Row]:
+        if not ids:
+            return []
+        return self._store.query(
+            f"SELECT {','.join(kind.__struct_fields__)} FROM {kind.__name__.lower()}"
+            " WHERE id = ANY(?) AND journal = ?",
+            list(ids),
+            self._journal,
+        )
+
+    def _advance_deposit(self, event: Event, position: int) -> Deposit:
+        if type(event.fact) is facts.Deposited:
+            self._deposits[event.id] = Deposit(position, event.id, self._journal)
+        deposit = self._changed_deposits[event.id] = self._deposits[event.id]
+        if type(event.fact) is facts.Appointed:
+            deposit.manager = None if event.fact.manager == NOBODY else event.fact.manager
+        return deposit
+
+    def _lock(self, allocation: str, fact: facts.Locked, position: int) -> Allocation:
+        terms, job = fact.terms, fact.job
+        return Allocation(
+            position=position,
+            id=allocation,
+            journal=self._journal,
+            fund=self._deposits[terms.deposit].fund,
+            parent=None if terms.parent == NOTHING else terms.parent,
+            beneficiary=job.beneficiary,
+            verifier=terms.verifier,
+            arbiter=None if terms.arbiter == NOBODY else terms.arbiter,
+            verdict_window=terms.verdict_window,
+            dispute_window=terms.dispute_window,
+            ruling_window=terms.ruling_window,
+            state="locked",
+            due=job.claim_by,
+            unpaid=0,
+            latest=position,
+        )
+
+
+def _advance_allocation(allocation: Allocation, event: Event, position: int) -> None:
+    allocation.latest = position
+    match fact := event.fact:
+        case facts.Settled():
+            allocation.state, allocation.unpaid = "settled", fact.unpaid
+            allocation.due = event.time if fact.unpaid else None
+        case facts.Claimed():
+            allocation.state, allocation.due = "claimed", event.time + allocation.verdict_window
+        case facts.Decided():
+            allocation.state, allocation.due = "decided", event.time + allocation.dispute_window
+        case facts.Disputed():
+            allocation.state, allocation.due = "disputed", event.time + allocation.ruling_window
+        case facts.Collected():
+            allocation.unpaid &= ~(1 << fact.role)
+            allocation.due = allocation.due if allocation.unpaid else None

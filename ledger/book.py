@@ -1,0 +1,141 @@
+"""Opening a book, and its two kinds of transaction."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+from claimbook.ledger import records
+from claimbook.ledger.errors import BadInput, Broken, ClaimbookError, Refused, Unavailable
+from claimbook.ledger.sqlite import SqliteStore
+from claimbook.ledger.store import Store
+from claimbook.ledger.writer import Writer
+
+FORMAT = 1
+"""The format that this release writes, and the newest that it reads."""
+
+_IDLE_CONNECTIONS = 8
+
+
+class Book:
+    """A book. Threads may share it, and it reconnects after the database has been away."""
+
+    def __init__(self, location: str) -> None:
+        self._location = location
+        self._idle: list[Store] = []
+
+    @classmethod
+    def open(cls, location: str | os.PathLike[str], *, create: bool = False) -> Self:
+        """Open the book in a SQLite file or at a postgresql:// URL, making one there if asked."""
+        book = cls(os.fspath(location))
+        store = book._connect(create=create)
+        try:
+            if create and not store.tables():
+                _create(store)
+            book._check_format(store)
+        except BaseException:
+            store.close()
+            raise
+        book._idle.append(store)
+        return book
+
+    @property
+    def name(self) -> str:
+        """Where the book is, with no password."""
+        return re.sub(r"(?<=://).*@|\?.*", "", self._location) if self._is_url else self._location
+
+    @contextmanager
+    def reading(self) -> Iterator[Store]:
+        """One consistent cut of the book, while writers go on."""
+        with self._borrowed() as store, store.transaction(write=False):
+            yield store
+
+    @contextmanager
+    def writing(self) -> Iterator[Writer]:
+        """The sole right to write. All is durable when the block ends, or nothing is."""
+        with self._borrowed() as store, store.transaction(write=True):
+            [(closed,)] = store.query("SELECT closed FROM claimbook")
+            if closed is not None:
+                raise Refused(f"the book at {self.name} can only be read: {closed}")
+            writer = Writer(store)
+            yield writer
+            writer.flush()
+
+    def head(self) -> records.Head:
+        """The position and hash of the latest record."""
+        with self.reading() as store:
+            return records.head(store)
+
+    def close(self) -> None:
+        """Close the connections that are not in use."""
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def _is_url(self) -> bool:
+        return "://" in self._location
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[Store]:
+        try:
+            store = self._idle.pop()
+        except IndexError:
+            store = self._connect(create=False)
+        reusable = False
+        try:
+            yield store
+            reusable = True
+        except Unavailable:
+            self.close()  # if the database went away, the idle connections went with it
+            raise
+        except ClaimbookError:
+            reusable = True
+            raise
+        finally:
+            if reusable and len(self._idle) < _IDLE_CONNECTIONS:
+                self._idle.append(store)
+            else:
+                store.close()
+
+    def _connect(self, *, create: bool) -> Store:
+        if not self._is_url:
+            return SqliteStore(Path(self._location).expanduser(), create=create)
+        if not self._location.startswith(("postgresql://", "postgres://")):
+            raise BadInput("a book is a file's path or a postgresql:// URL")
+        try:
+            from claimbook.ledger.postgres import PostgresStore
+        except ImportError:
+            raise BadInput("PostgreSQL needs Claimbook's `postgres` extra: install it") from None
+        return PostgresStore(self._location)
+
+    def _check_format(self, store: Store) -> None:
+        if "claimbook" not in (tables := store.tables()):
+            holds = "it holds another program's tables" if tables else "it is empty"
+            raise BadInput(f"{self.name} is not a book: {holds}")
+        formats = store.query("SELECT format FROM claimbook")
+        if not formats:
+            raise Broken(f"the book at {self.name} is damaged: it states no format")
+        if (found := formats[0][0]) != FORMAT:
+            raise BadInput(
+                f"the book at {self.name} has format {found}, and this release reads format"
+                f" {FORMAT}: upgrade Claimbook"
+            )
+
+
+def _create(store: Store) -> None:
+    from claimbook.ledger import schema
+
+    try:
+        store.create(schema.script(store.dialect, FORMAT))
+    except ClaimbookError:
+        if "claimbook" not in store.tables():  # or else another process made it first
+            raise

@@ -1,0 +1,120 @@
+"""A book in a PostgreSQL database."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import msgspec
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.string import TextLoader
+
+from claimbook.ledger.errors import BadInput, Broken, ClaimbookError, Refused, Unavailable
+from claimbook.ledger.store import Row, overwrite
+
+# Writers take turns, and readers never wait. A writer that stalls loses its turn, so that one
+# paused process cannot hold up the others for ever.
+_BEGIN_WRITING = """
+    BEGIN ISOLATION LEVEL READ COMMITTED;
+    SET LOCAL idle_in_transaction_session_timeout = '30s';
+    LOCK TABLE claimbook IN EXCLUSIVE MODE"""
+_BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+_SESSION = """
+    SET lock_timeout = '60s';
+    SET jit = off;
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off'"""
+_UNLESS_GIVEN = {"connect_timeout": "10", "keepalives_idle": "20", "tcp_user_timeout": "60000"}
+
+
+class PostgresStore:
+    """See `Store`."""
+
+    dialect = "postgresql"
+
+    def __init__(self, url: str) -> None:
+        try:
+            settings: dict[str, Any] = {**_UNLESS_GIVEN, **conninfo_to_dict(url)}
+        except psycopg.Error:
+            # The parser's own message quotes the URL, password and all.
+            raise BadInput("the book's PostgreSQL URL is malformed") from None
+        if (
+            "@" in settings.get("host", "")
+            or not settings.get("port", "0").replace(",", "0").isdigit()
+        ):
+            raise BadInput("the book's PostgreSQL URL is malformed: percent-encode its password")
+        with self._translated():
+            self._connection = psycopg.connect(autocommit=True, **settings)
+            self._connection.adapters.register_loader("numeric", TextLoader)
+            self._connection.execute(_SESSION)
+
+    @contextmanager
+    def transaction(self, *, write: bool) -> Iterator[None]:
+        try:
+            self.query(_BEGIN_WRITING if write else _BEGIN_READING)
+            yield
+            self.query("COMMIT")
+        finally:
+            with suppress(psycopg.Error):
+                self._connection.rollback()
+
+    def query(self, sql: str, *parameters: object) -> list[Row]:
+        if parameters:
+            sql = sql.replace("%", "%%").replace("?", "%s")
+        with self._translated():
+            cursor = self._connection.execute(sql.encode(), parameters or None, binary=False)
+            return cursor.fetchall() if cursor.description else []
+
+    def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
+        if not rows:
+            return
+        statement = f"COPY {table} ({','.join(columns)}) FROM STDIN".encode()
+        with self._translated(), self._connection.cursor().copy(statement) as copy:
+            for row in rows:
+                copy.write_row(row)
+
+    def save(self, table: str, rows: Sequence[msgspec.Struct], key: int = 1) -> None:
+        if rows:
+            columns = rows[0].__struct_fields__
+            names = ",".join(columns)
+            self.query(
+                f"INSERT INTO {table} ({names}) SELECT {names}"
+                f" FROM json_populate_recordset(NULL::{table}, ?) {overwrite(columns, key)}",
+                msgspec.json.encode(rows).decode(),
+            )
+
+    def tables(self) -> set[str]:
+        rows = self.query("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
+        return {name for (name,) in rows}
+
+    def create(self, script: str) -> None:
+        self.query(script)
+
+    @contextmanager
+    def unguarded(self) -> Iterator[None]:
+        tables = sorted(self.tables())
+        self.query(";".join(f'ALTER TABLE "{table}" DISABLE TRIGGER USER' for table in tables))
+        yield
+        self.query(";".join(f'ALTER TABLE "{table}" ENABLE TRIGGER USER' for table in tables))
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            raise _explain(error) from None
+
+
+def _explain(error: psycopg.Error) -> ClaimbookError:
+    reason = error.diag.message_primary or str(error).partition("\n")[0]
+    match error:
+        case psycopg.IntegrityError() | psycopg.DataError():
+            return Refused(f"the book refuses that: {reason}")
+        case psycopg.errors.InsufficientPrivilege():
+            return BadInput(f"cannot use the database as a book: {reason}")
+        case psycopg.ProgrammingError():
+            return Broken(f"the book's database is damaged: {reason}")
+    return Unavailable(f"cannot use the book's database: {reason}")
