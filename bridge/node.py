@@ -3,14 +3,14 @@
 import copy
 import re
 import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 
 from claimbook.bridge.abi import contract, from_hex, to_hex
+from claimbook.bridge.patience import Patience
 from claimbook.bridge.transport import Denied, Http, Rejected, Throttled, Transport, one_line
 from claimbook.ledger.errors import BadInput, Refused, Unavailable
 
@@ -45,25 +45,6 @@ class Reverted(Refused):
     def __init__(self, data: bytes) -> None:
         super().__init__("the contract reverted the call")
         self.data = data
-
-
-class Patience(NamedTuple):
-    """How long to bear with a node, in seconds. These give up on any node within a minute."""
-
-    timeout: float = 12
-    first_pause: float = 0.25
-    tries: int = 6
-    total: float = 20
-
-    def attempts(self) -> Iterator[int]:
-        """Count the tries, with a pause between them that doubles."""
-        deadline = time.monotonic() + self.total
-        for attempt in range(self.tries):
-            yield attempt
-            pause = self.first_pause * 2**attempt
-            if attempt + 1 == self.tries or time.monotonic() + pause > deadline:
-                return
-            time.sleep(pause)
 
 
 class _Error(msgspec.Struct):
@@ -125,8 +106,12 @@ class Node:
     """A chain, as one or more nodes show it. It stays with a node for as long as that answers."""
 
     def __init__(
-        self, urls: str | Sequence[str | Transport], patience: Patience | None = None
+        self,
+        urls: str | Sequence[str | Transport],
+        patience: Patience | None = None,
+        chain: int | None = None,
     ) -> None:
+        """Given a `chain`, it passes over any node that serves another."""
         self.patience = patience or Patience()
         self._endpoints = [
             _Endpoint(Http(each, self.patience.timeout) if isinstance(each, str) else each)
@@ -135,8 +120,8 @@ class Node:
         if not self._endpoints:
             raise BadInput("no node was given")
         self._current = self._endpoints[0]
-        self._chain: int | None = None
-        self._compared = False
+        self._chain = chain
+        self._compared = chain is not None
         self._batch_size = LARGEST_BATCH
         self._lock = threading.Lock()
 
@@ -153,7 +138,7 @@ class Node:
     @property
     def chain_id(self) -> int:
         """The chain's id. Raises `BadInput` if the nodes that answer do not agree on it."""
-        if self._chain is None or not self._compared:
+        if not self._compared:
             self._persist(lambda _endpoint: None)
             for other in self._in_turn()[1:]:
                 with suppress(Unavailable):

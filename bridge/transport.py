@@ -82,9 +82,7 @@ class Http:
         if status in (401, 402, 403):
             raise Denied(f"{self.name} denies access, so check the key and its quota: {words}")
         if 300 <= status < 400:
-            raise Denied(
-                f"{self.name} redirects elsewhere (HTTP {status}): give the node's own URL"
-            )
+            raise Denied(f"{self.name} redirects (HTTP {status}): give the node's own URL")
         if status == 429:
             raise Throttled(f"{self.name} limits the rate of requests: {words}")
         if status < 500 and status != 408:

@@ -6,13 +6,13 @@ from typing import NoReturn
 
 import typer
 
-from claimbook.cli import output, settings
+from claimbook.cli import output, settings, sync
 from claimbook.ledger.errors import ClaimbookError
 
 COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
     "Try it": [],
     "Funders, agents and judges": [],
-    "Operators": [],
+    "Operators": [sync.sync],
     "Auditors": [],
 }
 """Every command, under its heading in the help. A `Typer` is a group with commands of its own."""

@@ -1,0 +1,57 @@
+"""Sorting an operator's nodes and escrows by the chain that each belongs to."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from claimbook.bridge.abi import parse_address
+from claimbook.bridge.node import Node
+from claimbook.bridge.patience import Patience, in_background
+from claimbook.bridge.sync import Bridge
+from claimbook.ledger.errors import BadInput, Unavailable
+
+
+def bridges(
+    urls: Sequence[str],
+    escrows: Sequence[str],
+    warn: Callable[[str], None],
+    patience: Patience | None = None,
+) -> list[Bridge]:
+    """A bridge for each escrow on each chain that has it. Every escrow and chain must get one."""
+    addresses = list(dict.fromkeys(map(parse_address, escrows)))
+    nodes, silences = _nodes(urls, patience)
+    found: list[Bridge] = []
+    absent: dict[Node | str, BadInput] = {}
+    for node in nodes:
+        for address in addresses:
+            try:
+                found.append(Bridge(node, address))
+            except BadInput as error:
+                absent[node] = absent[address] = error
+    for bridge in found:
+        absent.pop(bridge.node, None)
+        absent.pop(bridge.source.address, None)
+    for why in absent.values():
+        raise Unavailable(f"{why}, and {silences[0]}") if silences else why
+    for silence in silences:
+        warn(f"{silence}; going on with the other nodes")
+    return found
+
+
+def _nodes(urls: Sequence[str], patience: Patience | None) -> tuple[list[Node], list[Unavailable]]:
+    """One `Node` for each chain, and why some URLs did not say which they serve."""
+    alone = {url: Node(url, patience) for url in urls}
+    if len(alone) == 1:
+        return list(alone.values()), []
+    asked = {url: in_background(partial(getattr, node, "chain_id")) for url, node in alone.items()}
+    chains: dict[int, list[str]] = {}
+    silent: dict[str, Unavailable] = {}
+    for url, answer in asked.items():
+        try:
+            chains.setdefault(answer.result(), []).append(url)
+        except Unavailable as silence:
+            silent[url] = silence
+    if not chains:
+        raise Unavailable("; ".join(map(str, silent.values())) or "no node was given")
+    # A silent URL stands by for every chain. It is asked which one it serves before it is used.
+    nodes = [Node([*own, *silent], patience, chain) for chain, own in chains.items()]
+    return nodes, list(silent.values())

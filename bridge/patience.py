@@ -1,0 +1,75 @@
+"""How long to bear with a node, and what it means when that runs out."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from typing import NamedTuple, TypeVar
+
+from claimbook.ledger.errors import Broken, Unavailable
+
+_T = TypeVar("_T")
+
+
+class Misled(Unavailable):
+    """A node's answers do not fit together. It may be behind, pruned, or on a fork."""
+
+
+class Diverged(Broken):
+    """The chain that the node shows is not the one that the book was made from."""
+
+
+class Patience(NamedTuple):
+    """Times in seconds. The defaults give up on a hopeless node within a minute."""
+
+    timeout: float = 12
+    first_pause: float = 0.25
+    tries: int = 6
+    total: float = 16
+
+    def attempts(self) -> Iterator[int]:
+        """Count the tries, with a pause between them that doubles."""
+        deadline = time.monotonic() + self.total
+        for attempt in range(self.tries):
+            yield attempt
+            pause = self.first_pause * 2**attempt
+            if attempt + 1 == self.tries or time.monotonic() + pause > deadline:
+                return
+            time.sleep(pause)
+
+
+class Setbacks:
+    """The failures since the last progress."""
+
+    def __init__(self, patience: Patience) -> None:
+        self._patience = patience
+        self.clear()
+
+    def clear(self) -> None:
+        """Start afresh, since something worked."""
+        self._attempts = self._patience.attempts()
+        self._failures: list[Exception] = []
+
+    def bear(self, failure: Exception) -> None:
+        """Pause before the next try, or raise if there is to be none."""
+        if not self._failures:
+            next(self._attempts)
+        self._failures.append(failure)
+        if next(self._attempts, None) is None:
+            # A divergence stops the book, so it counts only if every try has shown it.
+            doubts = [each for each in self._failures if not isinstance(each, Diverged)]
+            raise (doubts or self._failures)[-1] from None
+
+
+def in_background(work: Callable[[], _T]) -> Future[_T]:
+    """Start work that only reads. Unlike an executor's, it never holds up the process's exit."""
+    future: Future[_T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:  # noqa: BLE001 (whoever waits for it gets the error)
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future

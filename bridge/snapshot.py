@@ -1,0 +1,83 @@
+"""What the chain says of an escrow, all as of one recent block, for reconciliation."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from claimbook.bridge.abi import contract
+from claimbook.bridge.cursor import Cursor, Source
+from claimbook.bridge.events import Event
+from claimbook.bridge.finality import Finality
+from claimbook.bridge.journal import Head
+from claimbook.bridge.node import Block, Node, Rejected, Reverted, require_escrow
+from claimbook.bridge.patience import Misled
+from claimbook.bridge.reader import Reader, Tip, persist
+from claimbook.bridge.terms import Counters
+from claimbook.bridge.tokens import balances
+from claimbook.ledger.errors import BadInput
+
+DEPOSITS_A_CALL = 1_000
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """An escrow at one block. That block is recent, since most nodes keep no older state."""
+
+    block: Block
+    head: Head
+    finalized: Block | None
+    counters: dict[str, Counters]
+    """By deposit. One that does not exist is all zeros."""
+    balances: dict[str, int | None]
+    """What the escrow holds of each token, or None where the token will not say."""
+    _reader: Reader
+    _cursor: Cursor
+    _tip: Tip
+
+    def tail(self) -> Iterator[list[Event]]:
+        """The events from the cursor up to the head, in batches. Trust them once it has ended.
+
+        Raises `Broken` if the chain does not continue the book, and `Unavailable` if the node
+        cannot show whether it does.
+        """
+        return self._reader.read(self._cursor, self._tip)
+
+
+def snapshot(
+    node: Node, source: Source, cursor: Cursor, deposits: Sequence[str], tokens: Sequence[str]
+) -> Snapshot:
+    """Read the escrow's head, these deposits, and its balance of these tokens."""
+    if node.chain_id != source.chain:
+        raise BadInput(f"{node.name} serves chain {node.chain_id}, not chain {source.chain}")
+    require_escrow(node, source.address)
+    reader, finality = Reader(node, source.address), Finality(node)
+
+    def attempt() -> Snapshot:
+        finalized = finality.read().block
+        tip = reader.tip(finalized)
+        if tip.block.number < cursor.block:
+            raise Misled(f"{node.name} is at block {tip.block.number}, behind the book")
+        counters = _counters(node, source.address, deposits, tip)
+        held = balances(node, tokens, source.address, tip.block)
+        reader.require_standing(tip.block)
+        return Snapshot(tip.block, tip.head, finalized, counters, held, reader, cursor, tip)
+
+    return persist(node, attempt)
+
+
+def _counters(node: Node, address: str, deposits: Sequence[str], tip: Tip) -> dict[str, Counters]:
+    escrow, found, size = contract("Escrow"), list[Counters](), DEPOSITS_A_CALL
+    while ids := deposits[len(found) : len(found) + size]:
+        try:
+            output = node.call(address, escrow.call("deposits", ids), tip.block.number)
+            head, rows = escrow.result("deposits", output)
+        except Rejected:
+            if len(ids) == 1:
+                raise
+            size = len(ids) // 2  # nodes differ in the gas and the bytes that they allow a call
+            continue
+        except (Reverted, ValueError):
+            head, rows = "0x", ()
+        if len(rows) != len(ids) or Head.from_word(bytes.fromhex(head[2:])) != tip.head:
+            raise Misled(f"{node.name} cannot show the deposits at block {tip.block.number}")
+        found += map(Counters._make, rows)
+    return dict(zip(deposits, found, strict=True))

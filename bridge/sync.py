@@ -1,0 +1,181 @@
+"""Bringing a book up to an escrow's last finalized event."""
+
+from collections.abc import Callable, Iterator
+from enum import StrEnum
+from functools import partial
+from itertools import takewhile
+from typing import NamedTuple, TypeVar
+
+from claimbook.bridge import tokens
+from claimbook.bridge.abi import parse_address
+from claimbook.bridge.cursor import Cursor, Source, cursor, halt, resume
+from claimbook.bridge.events import Event
+from claimbook.bridge.finality import Final, Finality
+from claimbook.bridge.journal import sequence_of
+from claimbook.bridge.node import Block, Node, require_escrow
+from claimbook.bridge.patience import Diverged, Misled, in_background
+from claimbook.bridge.postings import post
+from claimbook.bridge.reader import Reader, Tip, persist
+from claimbook.ledger.book import Book
+from claimbook.ledger.errors import Broken
+
+EVENTS_A_COMMIT = 8_000
+
+Progress = Callable[[int, int], None]
+"""Takes how many events the book holds, and how many the escrow has."""
+
+_T = TypeVar("_T")
+
+
+class Waiting(StrEnum):
+    """Why a sync can neither go on nor call itself caught up. Neither is a violation."""
+
+    NO_FINALITY = "no_finality"
+    FINALITY_BEHIND = "finality_behind"
+
+    @property
+    def explanation(self) -> str:
+        """The state in words."""
+        if self is Waiting.NO_FINALITY:
+            return "the node has no finalized block yet"
+        return "the node's finalized block is behind the one that the book has seen"
+
+
+class SyncReport(NamedTuple):
+    """Where a sync left one escrow."""
+
+    source: Source
+    posted: int
+    sequence: int
+    """How many of its events the book now holds."""
+    pending: int
+    """How many more the escrow has, which are not yet final."""
+    finalized: Block | None
+    confirmed: bool
+    """Whether a second node holds that block final too."""
+    waiting: Waiting | None
+
+    @property
+    def caught_up(self) -> bool:
+        """Whether the contract's own head shows that the book holds every finalized event."""
+        return self.waiting is None
+
+    def as_json(self) -> dict[str, object]:
+        """The report as plain values."""
+        return {
+            "chain": self.source.chain,
+            "escrow": self.source.address,
+            "posted": self.posted,
+            "sequence": self.sequence,
+            "pending": self.pending,
+            "finalized_block": self.finalized and self.finalized.number,
+            "confirmed": self.confirmed,
+            "caught_up": self.caught_up,
+            "waiting": self.waiting,
+        }
+
+
+def sync(book: Book, node: Node, escrow: str, on_progress: Progress | None = None) -> SyncReport:
+    """Post an escrow's finalized events that the book lacks. Safe to repeat, race and kill."""
+    return Bridge(node, escrow).sync(book, on_progress)
+
+
+class Bridge:
+    """One escrow on one chain. Making one checks the node and the address, and needs no book."""
+
+    def __init__(self, node: Node, escrow: str) -> None:
+        address = parse_address(escrow)
+        require_escrow(node, address)
+        self.node = node
+        self.source = Source(node.chain_id, address)
+        self.finality = Finality(node)
+        self._reader = Reader(node, address)
+
+    def sync(self, book: Book, on_progress: Progress | None = None) -> SyncReport:
+        """Post what is final. Raises `Broken`, now and from then on, if the chain has diverged."""
+        posted: list[int] = []
+        try:
+            return persist(self.node, partial(self._attempt, book, posted, on_progress))
+        except Diverged as divergence:
+            halt(book, self.source, str(divergence))
+            raise self._halted(str(divergence)) from None
+
+    def recheck(self, book: Book) -> None:
+        """Lift a halt if the chain continues the book after all. Raises `Broken` if it does not."""
+        start = cursor(book, self.source)
+        if start.halted:
+            # The book's last block is checked first, and one more event proves its last digest.
+            persist(self.node, lambda: next(self._reader.read(start, self._reader.tip()), None))
+            resume(book, self.source)
+
+    def _attempt(self, book: Book, posted: list[int], on_progress: Progress | None) -> SyncReport:
+        start = cursor(book, self.source)
+        if start.halted:
+            raise self._halted(start.halted)
+        final = self.finality.read()
+        tip = self._reader.tip(final.block)
+        total, waiting = sequence_of(tip.head.mark), _waiting(start, final)
+        sequence = sequence_of(start.mark)
+        if waiting or not final.block:
+            post(book, self.source, [], self._describe)
+        else:
+            for events, through in _ahead(self._final_batches(start, tip, final.block)):
+                posted.append(post(book, self.source, events, self._describe, through))
+                sequence += len(events)
+                if on_progress:
+                    on_progress(sequence, total)
+        pending = max(0, total - sequence)
+        return SyncReport(self.source, sum(posted), sequence, pending, *final, waiting)
+
+    def _final_batches(
+        self, start: Cursor, tip: Tip, finalized: Block
+    ) -> Iterator[tuple[list[Event], Block | None]]:
+        """What to commit. The last batch waits until the events after it have led to the head, and
+        comes with the block through which the book is then complete."""
+        batch: list[Event] = []
+        beyond: Event | None = None
+        for events in self._reader.read(start, tip):
+            if beyond:
+                continue
+            if len(batch) >= EVENTS_A_COMMIT:
+                self._reader.require_canonical(batch[-1])
+                yield batch, None
+                batch = []
+            final = events
+            if events[-1].provenance.block > finalized.number:
+                final = list(takewhile(lambda e: e.provenance.block <= finalized.number, events))
+                beyond = events[len(final)]
+            batch += final
+        # These two show where finality falls in the journal.
+        for event in filter(None, (*batch[-1:], beyond)):
+            self._reader.require_canonical(event)
+        # The node that showed them must be on the chain whose finality was read.
+        self._reader.require_standing(finalized)
+        yield batch, finalized
+
+    def _describe(self, token: str) -> tuple[str | None, int | None]:
+        block = self.node.block("latest")
+        if block is None:
+            raise Misled(f"{self.node.name} has no latest block")
+        return tokens.describe(self.node, token, block)
+
+    def _halted(self, reason: str) -> Broken:
+        return Broken(
+            f"escrow {self.source.address} on chain {self.source.chain} is halted: {reason}. "
+            "Once the node is right again, `claimbook sync --recheck` goes on"
+        )
+
+
+def _ahead(items: Iterator[_T]) -> Iterator[_T]:
+    """The same items, with the next one being made in the background while this one is used."""
+    upcoming = in_background(partial(next, items, None))
+    while (item := upcoming.result()) is not None:
+        upcoming = in_background(partial(next, items, None))
+        yield item
+
+
+def _waiting(start: Cursor, final: Final) -> Waiting | None:
+    if final.block is None:
+        return Waiting.NO_FINALITY
+    behind = final.block.number < max(start.block, start.final_block)
+    return Waiting.FINALITY_BEHIND if behind else None
