@@ -18,7 +18,7 @@ def bridges(
 ) -> list[Bridge]:
     """A bridge for each escrow on each chain that has it. Every escrow and chain must get one."""
     addresses = list(dict.fromkeys(map(parse_address, escrows)))
-    nodes, silences = _nodes(urls, patience)
+    nodes, silences = nodes_by_chain(urls, patience)
     found: list[Bridge] = []
     absent: dict[Node | str, BadInput] = {}
     for node in nodes:
@@ -37,7 +37,9 @@ def bridges(
     return found
 
 
-def _nodes(urls: Sequence[str], patience: Patience | None) -> tuple[list[Node], list[Unavailable]]:
+def nodes_by_chain(
+    urls: Sequence[str], patience: Patience | None = None
+) -> tuple[list[Node], list[Unavailable]]:
     """One `Node` for each chain, and why some URLs did not say which they serve."""
     alone = {url: Node(url, patience) for url in urls}
     if len(alone) == 1:

@@ -6,13 +6,39 @@ from typing import NoReturn
 
 import typer
 
-from claimbook.cli import output, settings, sync
+from claimbook.cli import (
+    demo,
+    deploy,
+    funding,
+    keys,
+    output,
+    reconcile,
+    settings,
+    showing,
+    steps,
+    sync,
+)
 from claimbook.ledger.errors import ClaimbookError
 
 COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
-    "Try it": [],
-    "Funders, agents and judges": [],
-    "Operators": [sync.sync],
+    "Try it": [demo.demo],
+    "Funders, agents and judges": [
+        funding.deposit,
+        funding.lock,
+        showing.show,
+        showing.check,
+        steps.claim,
+        steps.give_up,
+        steps.verdict,
+        steps.dispute,
+        steps.rule,
+        steps.expire,
+        steps.collect,
+        funding.withdraw,
+        funding.manager,
+        steps.send,
+    ],
+    "Operators": [deploy.deploy, keys.key, sync.sync, reconcile.reconcile],
     "Auditors": [],
 }
 """Every command, under its heading in the help. A `Typer` is a group with commands of its own."""

@@ -1,0 +1,300 @@
+"""The escrow's rules, stated a second time: pure, and apart from the contract and the writer.
+
+`Escrow.decide` says what a step must lead to, and `Escrow.apply` what that does to the money.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from claimbook.bridge import events as facts
+from claimbook.bridge.abi import NOBODY, NOTHING
+from claimbook.bridge.events import Fact
+from claimbook.bridge.terms import Cause, Job, Outcome, Terms, allocation_id, deposit_id, funder_of
+from claimbook.ledger.records import Movement
+
+LONGEST_WAIT = 3650 * 86400
+
+
+class Step(Enum):
+    """What can be done to an open allocation."""
+
+    CLAIM = auto()
+    GIVE_UP = auto()
+    VERDICT = auto()
+    DISPUTE = auto()
+    RULE = auto()
+    EXPIRE = auto()
+
+
+class NotAllowed(Exception):
+    """The rules forbid it. The reason is a row's `Outcome`, or words if the whole call fails."""
+
+    def __init__(self, reason: Outcome | str) -> None:
+        super().__init__(
+            reason.name.lower().replace("_", " ") if isinstance(reason, Outcome) else reason
+        )
+        self.reason = reason
+
+
+@dataclass(slots=True)
+class Deposit:
+    """A deposit's five amounts."""
+
+    token: str
+    deposited: int
+    free: int
+    locked: int = 0
+    paid: int = 0
+    refunded: int = 0
+    manager: str = NOBODY
+
+
+@dataclass(slots=True)
+class Allocation:
+    """An allocation that is open, or that still owes a share."""
+
+    terms: Terms
+    job: Job
+    due: int
+    claim: int
+    state: str = "locked"
+    award: int = 0
+    judged: bool = False
+    disputed_by: str = NOBODY
+    owed: tuple[int, ...] = ()
+
+    @property
+    def ceiling(self) -> int:
+        return self.job.amount + self.terms.verifier_fee + self.terms.dispute_fee
+
+    @property
+    def payees(self) -> tuple[str, str, str]:
+        return self.job.beneficiary, self.terms.verifier, self.terms.arbiter
+
+
+class Escrow:
+    """One escrow. An allocation is forgotten once all of it has been transferred."""
+
+    def __init__(self, chain: int, address: str) -> None:
+        self.chain, self.address = chain, address
+        self.deposits: dict[str, Deposit] = {}
+        self.allocations: dict[str, Allocation] = {}
+
+    def check(self, subject: str, fact: Fact, by: str, now: int) -> None:
+        """Raise `NotAllowed` unless the escrow could log exactly this event now."""
+        match fact:
+            case facts.Locked(terms, job):
+                _require(subject == allocation_id(terms.deposit, job.ref), "not the job's id")
+                self.check_lock(terms, job, by, now)
+            case facts.Deposited(ref, _, amount):
+                _require(subject == deposit_id(self.chain, self.address, by, ref), "not its id")
+                _require(subject not in self.deposits, "the deposit exists")
+                _require(0 < amount < 2**112, "no such amount can be deposited")
+            case facts.Appointed() | facts.Withdrawn():
+                _require(subject in self.deposits, "no such deposit")
+                _require(by == funder_of(subject), "not the funder")
+                if isinstance(fact, facts.Withdrawn):
+                    _require(
+                        0 < fact.amount <= self.deposits[subject].free, "not that much is free"
+                    )
+            case facts.Collected(role, amount):
+                owed = self._open(subject).owed
+                _require(amount > 0 and owed[role : role + 1] == (amount,), "that is not owed")
+            case _:
+                self._check_step(subject, fact, by, now)
+
+    def check_lock(self, terms: Terms, job: Job, by: str, now: int) -> None:
+        """Raise `NotAllowed` unless this job can be locked."""
+        _require(terms.deposit in self.deposits, "no such deposit")
+        deposit = self.deposits[terms.deposit]
+        owners = funder_of(terms.deposit), deposit.manager
+        no_payees = NOBODY, self.address
+        _require(by in owners, "neither the funder nor the manager")
+        _require(terms.verifier not in no_payees, "that cannot be the verifier")
+        windows = terms.verdict_window, terms.dispute_window, terms.ruling_window
+        if terms.arbiter == NOBODY:
+            _require(terms.dispute_fee == windows[1] == windows[2] == 0, "there is no arbiter")
+            _require(0 < windows[0] <= LONGEST_WAIT, "the window is empty or too long")
+        else:
+            _require(
+                terms.arbiter not in (self.address, terms.verifier, *owners), "a party arbitrates"
+            )
+            _require(
+                min(windows) > 0 and max(windows) <= LONGEST_WAIT, "a window is empty or too long"
+            )
+        if parent := self.allocations.get(terms.parent):
+            backing = parent.terms.deposit
+            parties = parent.job.beneficiary, funder_of(backing), self.deposits[backing].manager
+            _require(by in parties or owners[0] in parties, "no party to the parent")
+
+        _require(
+            0 < job.amount < 2**112
+            and job.claim_by <= now + LONGEST_WAIT
+            and job.beneficiary not in (*no_payees, terms.verifier, terms.arbiter),
+            Outcome.BAD_JOB,
+        )
+        _require(now <= job.claim_by, Outcome.TOO_LATE)
+        ceiling = job.amount + terms.verifier_fee + terms.dispute_fee
+        _require(ceiling <= deposit.free, Outcome.UNFUNDED)
+
+    def decide(
+        self, subject: str, step: Step, by: str, now: int, amount: int = 0, result: str = NOTHING
+    ) -> Fact:
+        """The life of an allocation: the event that a step leads to, if every transfer works."""
+        it = self._open(subject)
+        terms, job = it.terms, it.job
+
+        def allow(*parties: str, least: int = 0) -> None:
+            _require(by in parties, Outcome.WRONG_PARTY)
+            _require(now <= it.due, Outcome.TOO_LATE)
+            _require(least <= amount <= it.claim, Outcome.WRONG_AMOUNT)
+
+        if step is Step.EXPIRE and it.state != "settled":
+            _require(now > it.due, Outcome.TOO_EARLY)
+        match it.state, step:
+            case "locked", Step.CLAIM:
+                allow(job.beneficiary)
+                return facts.Claimed(amount, result)
+            case "claimed", Step.VERDICT:
+                allow(terms.verifier)
+                return _verdict(it, amount, judged=True)
+            case "locked", Step.VERDICT if terms.claim_optional:
+                allow(terms.verifier, least=job.amount)
+                return _verdict(it, amount, judged=True)
+            case "locked", Step.GIVE_UP:
+                allow(job.beneficiary)
+                return _settlement(it, Cause.GIVEN_UP, 0, judged=False)
+            case "locked", Step.EXPIRE:
+                return _settlement(it, Cause.NEVER_DELIVERED, 0, judged=False)
+            case "claimed", Step.EXPIRE:
+                return _verdict(it, it.claim if terms.silence_pays else 0, judged=False)
+            case "decided", Step.DISPUTE:
+                allow(job.beneficiary, funder_of(terms.deposit))
+                return facts.Disputed()
+            case "disputed", Step.RULE:
+                allow(terms.arbiter)
+                return _settlement(it, Cause.RULED, amount, judged=it.judged)
+            case (("decided" | "disputed"), Step.EXPIRE):
+                cause = Cause.UNDISPUTED if it.state == "decided" else Cause.NEVER_RULED
+                return _settlement(it, cause, it.award, judged=it.judged)
+        raise NotAllowed(Outcome.WRONG_STATE)
+
+    def apply(self, subject: str, fact: Fact, by: str, now: int) -> list[Movement]:
+        """Take in an event that passed `check`, and say how it moves its deposit's money."""
+        match fact:
+            case facts.Locked(terms, job):
+                it = self.allocations[subject] = Allocation(terms, job, job.claim_by, job.amount)
+                deposit, ceiling = self.deposits[terms.deposit], it.ceiling
+                deposit.free -= ceiling
+                deposit.locked += ceiling
+                return [("free", "locked", ceiling)]
+            case facts.Settled():
+                return self._settle(subject, fact, now)
+            case facts.Claimed(amount):
+                it = self.allocations[subject]
+                it.state, it.due, it.claim = "claimed", now + it.terms.verdict_window, amount
+            case facts.Decided(award, judged):
+                it = self.allocations[subject]
+                it.state, it.due = "decided", now + it.terms.dispute_window
+                it.award, it.judged = award, judged
+            case facts.Disputed():
+                it = self.allocations[subject]
+                it.state, it.due, it.disputed_by = "disputed", now + it.terms.ruling_window, by
+            case facts.Collected(role, amount):
+                it = self.allocations[subject]
+                it.owed = (*it.owed[:role], 0, *it.owed[role + 1 :])
+                if not any(it.owed):
+                    del self.allocations[subject]
+                return [(_waiting(it, role), self._transfer(it, role, amount), amount)]
+            case facts.Deposited(_, token, amount):
+                self.deposits[subject] = Deposit(token, deposited=amount, free=amount)
+                return [("boundary", "free", amount)]
+            case facts.Withdrawn(amount):
+                self.deposits[subject].free -= amount
+                self.deposits[subject].refunded += amount
+                return [("free", "refunded", amount)]
+            case facts.Appointed(manager):
+                self.deposits[subject].manager = manager
+        return []
+
+    def _open(self, subject: str) -> Allocation:
+        _require(subject in self.allocations, "no such allocation is open")
+        return self.allocations[subject]
+
+    def _check_step(self, subject: str, fact: Fact, by: str, now: int) -> None:
+        """Work out which step an event tells of, and decide that step again."""
+        step, amount, result = Step.EXPIRE, 0, NOTHING
+        match fact:
+            case facts.Settled(cause, award):
+                step = _SETTLING_STEPS.get(cause, Step.EXPIRE)
+                amount = award if step is not Step.EXPIRE else 0
+                if fact.unpaid:  # whether a transfer works is the token's to say
+                    shares = sum(1 << role for role, share in enumerate(fact.shares) if share)
+                    _require(fact.unpaid & ~shares == 0, "a share of nothing is owed")
+                    fact = facts.Settled(cause, award, *fact.shares, 0)
+            case facts.Claimed(amount, result):
+                step = Step.CLAIM
+            case facts.Decided(amount, judged=True):
+                step = Step.VERDICT
+            case facts.Disputed():
+                step = Step.DISPUTE
+        due = self.decide(subject, step, by, now, amount, result)
+        if due != fact:
+            raise NotAllowed(f"the step leads to {due}")
+
+    def _settle(self, subject: str, fact: facts.Settled, now: int) -> list[Movement]:
+        it = self.allocations[subject]
+        it.state, it.due = "settled", now
+        movements, owed = [], [0, 0, 0, 0]
+        for role, share in enumerate(fact.shares):
+            if fact.unpaid >> role & 1:
+                owed[role] = share
+                movements.append(("locked", _waiting(it, role), share))
+            elif share:
+                movements.append(("locked", self._transfer(it, role, share), share))
+        it.owed = tuple(owed)
+        if not fact.unpaid:
+            del self.allocations[subject]
+        return movements
+
+    def _transfer(self, it: Allocation, role: int, amount: int) -> str:
+        """Count a share as gone from the escrow, and name the account that it ends in."""
+        deposit = self.deposits[it.terms.deposit]
+        deposit.locked -= amount
+        if role == _FUNDER:
+            deposit.refunded += amount
+            return "refunded"
+        deposit.paid += amount
+        return f"paid:{it.payees[role]}"
+
+
+_FUNDER = 3
+_SETTLING_STEPS: dict[int, Step] = {
+    Cause.GIVEN_UP: Step.GIVE_UP,
+    Cause.JUDGED: Step.VERDICT,
+    Cause.RULED: Step.RULE,
+}
+
+
+def _verdict(it: Allocation, award: int, *, judged: bool) -> Fact:
+    if it.terms.arbiter != NOBODY:
+        return facts.Decided(award, judged)
+    return _settlement(it, Cause.JUDGED if judged else Cause.NEVER_JUDGED, award, judged=judged)
+
+
+def _settlement(it: Allocation, cause: Cause, award: int, *, judged: bool) -> facts.Settled:
+    to_verifier = it.terms.verifier_fee if judged else 0
+    to_arbiter = it.terms.dispute_fee if cause is Cause.RULED else 0
+    disputed_in_vain = it.disputed_by == it.job.beneficiary and award <= it.award
+    to_beneficiary = award - min(award, to_arbiter) if disputed_in_vain else award
+    to_funder = it.ceiling - to_beneficiary - to_verifier - to_arbiter
+    return facts.Settled(cause.value, award, to_beneficiary, to_verifier, to_arbiter, to_funder, 0)
+
+
+def _waiting(it: Allocation, role: int) -> str:
+    return "refundable" if role == _FUNDER else f"payable:{it.payees[role]}"
+
+
+def _require(condition: bool, otherwise: Outcome | str) -> None:
+    if not condition:
+        raise NotAllowed(otherwise)

@@ -1,0 +1,150 @@
+"""The escrows' part of a replay: each observation is folded, and decided again by the model."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import msgspec
+
+from claimbook.bridge import events as facts
+from claimbook.bridge import model
+from claimbook.bridge.abi import NOBODY, NOTHING
+from claimbook.bridge.events import Event, decode
+from claimbook.bridge.journal import START, Mark, continues, mark_of, sequence_of
+from claimbook.ledger.records import Record
+from claimbook.ledger.replay import NO_POSTING, Fund, Illegal, Posting, Replay
+from claimbook.ledger.store import Row
+
+JOURNALS = "journals"
+"""The check that each escrow's events are whole, unaltered and in order."""
+
+DEPOSIT_COLUMNS = ("fund", "id", "journal", "manager")
+ALLOCATION_COLUMNS = (
+    *("position", "id", "journal", "fund", "parent", "beneficiary", "verifier", "arbiter"),
+    *("verdict_window", "dispute_window", "ruling_window", "state", "due", "unpaid", "latest"),
+)
+
+_KINDS = {kind: kind.__name__.lower() for kind in facts.Fact.__args__}
+
+
+class _Followed(msgspec.Struct):
+    chain: int
+    address: str
+
+
+@dataclass
+class Journal:
+    """One escrow, as far as the history goes."""
+
+    id: int
+    escrow: model.Escrow
+    mark: Mark = START
+    funds: dict[str, int] = field(default_factory=dict)
+    """Each deposit's fund."""
+    positions: dict[str, list[int]] = field(default_factory=dict)
+    """The first and the latest record of each allocation that the model still has."""
+
+
+class Escrows:
+    """Adds the escrows' records to a replay.
+
+    `closed` is given the row that an allocation must end as, when nothing more can happen to it.
+    """
+
+    def __init__(self, replay: Replay, closed: Callable[[Row], None] | None = None) -> None:
+        self.journals: dict[int, Journal] = {}
+        self._replay, self._closed = replay, closed
+        replay.models["journal"] = self._follow
+        replay.models.update(dict.fromkeys(_KINDS.values(), self._observe))
+
+    def deposit_rows(self) -> Iterator[Row]:
+        """What the `deposit` table must hold."""
+        for journal in self.journals.values():
+            for name, deposit in journal.escrow.deposits.items():
+                yield journal.funds[name], name, journal.id, _unless(NOBODY, deposit.manager)
+
+    def open_allocation_rows(self) -> Iterator[Row]:
+        """What the `allocation` table must hold, besides the rows that `closed` was given."""
+        for journal in self.journals.values():
+            for name, allocation in journal.escrow.allocations.items():
+                yield _row(journal, name, allocation)
+
+    def _follow(self, record: Record) -> Posting:
+        source = msgspec.json.decode(record.body, type=_Followed)
+        for other in self.journals.values():
+            if (other.escrow.chain, other.escrow.address) == (source.chain, source.address):
+                raise Illegal("journals", 1, 2, f"escrow {source.address}")
+        escrow = model.Escrow(source.chain, source.address)
+        self.journals[record.position] = Journal(record.position, escrow)
+        return NO_POSTING
+
+    def _observe(self, record: Record) -> Posting:
+        journal = self.journals.get(record.journal or 0)
+        if journal is None:
+            raise Illegal("journal", "one that the book follows", record.journal)
+        event = decode(record.body)
+        self._fold(journal, record, event)
+
+        escrow, name, fact = journal.escrow, event.id, event.fact
+        allocation = escrow.allocations.get(name)
+        try:
+            escrow.check(name, fact, event.by, event.time)
+            if allocation and type(fact) is facts.Locked:
+                raise model.NotAllowed("the allocation exists")
+        except model.NotAllowed as refusal:
+            subject = self._replay.name_of(record.fund)
+            subject = subject if name in subject else f"allocation {name} of {subject}"
+            raise Illegal(f"{record.kind} event", "a legal step", refusal, subject) from None
+        movements = escrow.apply(name, fact, event.by, event.time)
+
+        if type(fact) is facts.Locked:
+            journal.positions[name] = [record.position, record.position]
+            return journal.funds[fact.terms.deposit], record.position, movements
+        if allocation is None:
+            if type(fact) is facts.Deposited:
+                self._open_fund(journal, record, name, fact.token)
+            return journal.funds[name], None, movements
+        positions = journal.positions[name]
+        positions[1] = record.position
+        if name not in escrow.allocations:
+            if self._closed:
+                self._closed(_row(journal, name, allocation))
+            del journal.positions[name]
+        return journal.funds[allocation.terms.deposit], positions[0], movements
+
+    def _fold(self, journal: Journal, record: Record, event: Event) -> None:
+        """A fault here is reported and passed, so that what follows is still decided."""
+        findings = self._replay.findings
+        findings.cases[JOURNALS] += 1
+        stated = (record.kind, record.sequence, record.time, record.actor)
+        shown = (_KINDS[type(event.fact)], event.sequence, event.time, event.by)
+        if stated != shown:
+            names = "kind", "sequence number", "time", "actor"
+            subject = self._replay.name_of(record.fund)
+            findings.compare(JOURNALS, subject, names, shown, stated, record.position)
+        if not continues(journal.mark, event):
+            subject, due = f"escrow {journal.escrow.address}", sequence_of(journal.mark) + 1
+            found = "one whose digest does not fold" if due == event.sequence else event.sequence
+            findings.add(JOURNALS, subject, "next event", due, found, record.position)
+        journal.mark = mark_of(event)
+
+    def _open_fund(self, journal: Journal, record: Record, deposit: str, token: str) -> None:
+        asset = self._replay.asset_ids.get((journal.escrow.chain, token))
+        journal.funds[deposit] = record.position
+        self._replay.funds[record.position] = Fund(f"deposit {deposit}", asset)
+        if asset is None:
+            raise Illegal("token", "a registered one", token)
+
+
+def _row(journal: Journal, name: str, it: model.Allocation) -> Row:
+    terms, (first, latest) = it.terms, journal.positions[name]
+    unpaid = sum(1 << role for role, share in enumerate(it.owed) if share) if any(it.owed) else 0
+    return (
+        *(first, name, journal.id, journal.funds[terms.deposit], _unless(NOTHING, terms.parent)),
+        *(it.job.beneficiary, terms.verifier, _unless(NOBODY, terms.arbiter)),
+        *(terms.verdict_window, terms.dispute_window, terms.ruling_window),
+        *(it.state, it.due if it.state != "settled" or unpaid else None, unpaid, latest),
+    )
+
+
+def _unless(blank: str, value: str) -> str | None:
+    return None if value == blank else value

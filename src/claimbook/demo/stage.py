@@ -1,0 +1,52 @@
+"""What every part of the demo plays on: a chain, a token, an escrow, three parties and a book."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from claimbook.bridge.abi import contract
+from claimbook.bridge.client import Client
+from claimbook.bridge.deployment import deploy
+from claimbook.bridge.node import Node
+from claimbook.bridge.sync import SyncReport, sync
+from claimbook.bridge.wallet import Wallet
+from claimbook.demo.chain import EmbeddedChain
+from claimbook.ledger.book import Book
+
+DECIMALS = 6
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The demo's world. Its book and its job files are in `folder`."""
+
+    folder: Path
+    chain: EmbeddedChain
+    node: Node
+    book: Book
+    escrow: str
+    token: str
+    funder: Client
+    agent: Client
+    verifier: Client
+
+    @classmethod
+    def set(cls, folder: Path) -> Self:
+        """Deploy the contracts, give the funder 1,000 of the token, and open a new book."""
+        chain = EmbeddedChain()
+        node = Node([chain])
+        operator, *keys = chain.keys[:4]
+        wallet, token = Wallet(node, operator), contract("TestToken")
+        escrow = deploy(node, operator)
+        receipt = wallet.transact(None, token.deployment("Demo Dollar", "DEMO", DECIMALS))
+        address = str(receipt.contract_address)
+        wallet.transact(address, token.call("mint", keys[0].address, 1000 * 10**DECIMALS))
+        funder, agent, verifier = (
+            Client(node, escrow, key, folder=folder / "jobs") for key in keys
+        )
+        book = Book.open(folder / "book.db", create=True)
+        return cls(folder, chain, node, book, escrow, address, funder, agent, verifier)
+
+    def sync(self) -> SyncReport:
+        """Run the bridge once."""
+        return sync(self.book, self.node, self.escrow)
