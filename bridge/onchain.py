@@ -6,6 +6,7 @@ from collections.abc import Collection
 from claimbook.bridge.cursor import Cursor, Source
 from claimbook.bridge.model import Escrow, NotAllowed
 from claimbook.bridge.node import Node
+from claimbook.bridge.replay import Journal
 from claimbook.bridge.report import Amounts, EscrowReport, TokenReport
 from claimbook.bridge.snapshot import Snapshot, snapshot
 from claimbook.ledger.assets import Asset
@@ -22,8 +23,7 @@ SOLVENCY = "solvency"
 def compare_chain(
     node: Node,
     replay: Replay,
-    escrow: Escrow,
-    cursor: Cursor,
+    journal: Journal,
     report: EscrowReport,
     answered_for: Collection[str],
 ) -> list[TokenReport]:
@@ -31,7 +31,8 @@ def compare_chain(
 
     The events in between are for this check alone: none of them reaches the book.
     """
-    findings = replay.findings
+    findings, escrow = replay.findings, journal.escrow
+    cursor = Cursor(journal.mark, *journal.latest.provenance[:2]) if journal.latest else Cursor()
     tokens = sorted({deposit.token for deposit in escrow.deposits.values()})
     source = Source(escrow.chain, escrow.address)
     chain = snapshot(node, source, cursor, list(escrow.deposits), tokens)

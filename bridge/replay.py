@@ -1,6 +1,5 @@
 """The escrows' part of a replay: each observation is folded, and decided again by the model."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import msgspec
@@ -13,12 +12,14 @@ from claimbook.bridge.journal import START, Mark, continues, mark_of, sequence_o
 from claimbook.ledger.records import Record
 from claimbook.ledger.replay import NO_POSTING, Fund, Illegal, Posting, Replay
 from claimbook.ledger.store import Row
+from claimbook.ledger.stored import Stored
 
 JOURNALS = "journals"
 """The check that each escrow's events are whole, unaltered and in order."""
 
-DEPOSIT_COLUMNS = ("fund", "id", "journal", "manager")
-ALLOCATION_COLUMNS = (
+_JOURNAL = ("id", "chain", "address")
+_DEPOSIT = ("fund", "id", "journal", "manager")
+_ALLOCATION = (
     *("position", "id", "journal", "fund", "parent", "beneficiary", "verifier", "arbiter"),
     *("verdict_window", "dispute_window", "ruling_window", "state", "due", "unpaid", "latest"),
 )
@@ -38,6 +39,7 @@ class Journal:
     id: int
     escrow: model.Escrow
     mark: Mark = START
+    latest: Event | None = None
     funds: dict[str, int] = field(default_factory=dict)
     """Each deposit's fund."""
     positions: dict[str, list[int]] = field(default_factory=dict)
@@ -45,28 +47,29 @@ class Journal:
 
 
 class Escrows:
-    """Adds the escrows' records to a replay.
+    """Adds the escrows' records to a replay."""
 
-    `closed` is given the row that an allocation must end as, when nothing more can happen to it.
-    """
-
-    def __init__(self, replay: Replay, closed: Callable[[Row], None] | None = None) -> None:
+    def __init__(self, replay: Replay, stored: Stored) -> None:
         self.journals: dict[int, Journal] = {}
-        self._replay, self._closed = replay, closed
+        self._replay = replay
+        self._expect_journal = stored.table("journal", _JOURNAL, lambda row: f"escrow {row[2]}")
+        self._expect_deposit = stored.table("deposit", _DEPOSIT, lambda row: f"deposit {row[1]}")
+        self._expect_allocation = stored.table(
+            "allocation", _ALLOCATION, lambda r: f"allocation {r[1]} of {replay.name_of(r[3])}"
+        )
         replay.models["journal"] = self._follow
         replay.models.update(dict.fromkeys(_KINDS.values(), self._observe))
 
-    def deposit_rows(self) -> Iterator[Row]:
-        """What the `deposit` table must hold."""
+    def finish(self) -> None:
+        """Say how all that is still open must be stored."""
         for journal in self.journals.values():
-            for name, deposit in journal.escrow.deposits.items():
-                yield journal.funds[name], name, journal.id, _unless(NOBODY, deposit.manager)
-
-    def open_allocation_rows(self) -> Iterator[Row]:
-        """What the `allocation` table must hold, besides the rows that `closed` was given."""
-        for journal in self.journals.values():
-            for name, allocation in journal.escrow.allocations.items():
-                yield _row(journal, name, allocation)
+            escrow = journal.escrow
+            self._expect_journal((journal.id, escrow.chain, escrow.address))
+            for name, deposit in escrow.deposits.items():
+                manager = _unless(NOBODY, deposit.manager)
+                self._expect_deposit((journal.funds[name], name, journal.id, manager))
+            for name, allocation in escrow.allocations.items():
+                self._expect_allocation(_row(journal, name, allocation))
 
     def _follow(self, record: Record) -> Posting:
         source = msgspec.json.decode(record.body, type=_Followed)
@@ -106,8 +109,7 @@ class Escrows:
         positions = journal.positions[name]
         positions[1] = record.position
         if name not in escrow.allocations:
-            if self._closed:
-                self._closed(_row(journal, name, allocation))
+            self._expect_allocation(_row(journal, name, allocation))
             del journal.positions[name]
         return journal.funds[allocation.terms.deposit], positions[0], movements
 
@@ -125,7 +127,7 @@ class Escrows:
             subject, due = f"escrow {journal.escrow.address}", sequence_of(journal.mark) + 1
             found = "one whose digest does not fold" if due == event.sequence else event.sequence
             findings.add(JOURNALS, subject, "next event", due, found, record.position)
-        journal.mark = mark_of(event)
+        journal.mark, journal.latest = mark_of(event), event
 
     def _open_fund(self, journal: Journal, record: Record, deposit: str, token: str) -> None:
         asset = self._replay.asset_ids.get((journal.escrow.chain, token))

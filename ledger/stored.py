@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import msgspec
 
 from claimbook.ledger.assets import Asset
+from claimbook.ledger.findings import Findings
 from claimbook.ledger.records import BOUNDARY
 from claimbook.ledger.replay import Replay
 from claimbook.ledger.store import Row, Store
@@ -14,45 +15,78 @@ BALANCES = "balances"
 STATES = "states"
 """The check that each stored state is the one that the history leads to."""
 
+Expect = Callable[[Row], None]
+
 _PAGE = 4096
 
 
-class StoredTable:
-    """Compares a table with the rows that a replay expects, a page at a time as they come.
+class Stored:
+    """What a cut of the book stores besides its history. An export has no store to check."""
 
-    The first column is the key, and is a position.
-    """
+    def __init__(self, replay: Replay, store: Store | None) -> None:
+        self._replay, self._store = replay, store
+        self._tables: list[_Table] = []
+
+    def table(self, table: str, columns: Sequence[str], name: Callable[[Row], str]) -> Expect:
+        """Return the function by which a model says each row that a table must hold, once.
+
+        The first column is the key, and is a position. `name` gives a row's name in a finding.
+        """
+        if self._store is None:
+            return lambda _row: None
+        self._tables.append(_Table(self._store, self._replay.findings, table, columns, name))
+        return self._tables[-1].expect
+
+    def finish(self) -> dict[int, Mapping[str, int]]:
+        """Compare all that is left. Returns the stored balances of each fund where they differ."""
+        replay = self._replay
+        expect = self.table("asset", ("id", *Asset.__struct_fields__), lambda r: f"token {r[2]}")
+        for key, asset in replay.assets.items():
+            expect((key, *msgspec.structs.astuple(asset)))
+        expect = self.table("fund", ("id", "asset"), lambda row: replay.name_of(row[0]))
+        for key, fund in replay.funds.items():
+            expect((key, fund.asset))
+        for table in self._tables:
+            table.finish()
+        if self._store is None:
+            return {}
+        _compare_movements(self._store, replay)
+        return _compare_balances(self._store, replay)
+
+
+class _Table:
+    """Compares a table with the rows that are expected, a page at a time as they come."""
 
     def __init__(
         self,
         store: Store,
-        replay: Replay,
+        findings: Findings,
         table: str,
         columns: Sequence[str],
         name: Callable[[Row], str],
     ) -> None:
-        self._store, self._findings = store, replay.findings
+        self._store, self._findings = store, findings
         self._table, self._columns, self._name = table, columns, name
+        self._select = f"SELECT {','.join(columns)} FROM {table} WHERE {columns[0]}"
         self._waiting: dict[int, Row] = {}
         self._matched = 0
-        self._seen = bytearray()
+        self._seen = bytearray()  # a bit for each position
 
     def expect(self, row: Row) -> None:
-        """Say that the table must hold this row."""
         self._waiting[row[0]] = row
         if len(self._waiting) >= _PAGE:
             self._compare()
 
     def finish(self) -> None:
-        """Say that the table must hold no other rows."""
         self._compare()
-        [(count,)] = self._store.query(f"SELECT count(*) FROM {self._table}")
-        if count == self._matched:
+        if self._store.query(f"SELECT count(*) FROM {self._table}") == [(self._matched,)]:
             return
-        for row in _pages(self._store, self._table, self._columns):
-            byte, bit = divmod(row[0], 8)
-            if not (0 <= byte < len(self._seen) and self._seen[byte] >> bit & 1):
-                self._findings.add(STATES, self._name(row), f"{self._table} row", "none", "one")
+        after = -(2**63)
+        while rows := self._store.query(f"{self._select} > ? ORDER BY 1 LIMIT {_PAGE}", after):
+            for row in rows:
+                byte, bit = divmod(after := row[0], 8)
+                if not (0 <= byte < len(self._seen) and self._seen[byte] >> bit & 1):
+                    self._findings.add(STATES, self._name(row), f"{self._table} row", "none", "one")
 
     def _compare(self) -> None:
         waiting, self._waiting = self._waiting, {}
@@ -60,10 +94,7 @@ class StoredTable:
             return
         self._findings.cases[STATES] += len(waiting)
         self._seen += bytes(max(0, max(waiting) // 8 + 1 - len(self._seen)))
-        select = f"SELECT {','.join(self._columns)} FROM {self._table}"
-        for found in self._store.query(
-            f"{select} WHERE {self._columns[0]} = ANY(?)", list(waiting)
-        ):
+        for found in self._store.query(f"{self._select} = ANY(?)", list(waiting)):
             row = waiting.pop(key := found[0])
             self._matched += 1
             self._seen[key // 8] |= 1 << key % 8
@@ -74,30 +105,7 @@ class StoredTable:
             self._findings.add(STATES, self._name(row), f"{self._table} row", "one", "none")
 
 
-def compare_rows(
-    store: Store,
-    replay: Replay,
-    table: str,
-    columns: Sequence[str],
-    name: Callable[[Row], str],
-    rows: Iterator[Row],
-) -> None:
-    """Check that a table holds these rows and no others."""
-    stored = StoredTable(store, replay, table, columns, name)
-    for row in rows:
-        stored.expect(row)
-    stored.finish()
-
-
-def compare_ledger(store: Store, replay: Replay) -> dict[int, Mapping[str, int]]:
-    """Check the assets, funds and balances. Returns the stored balances wherever they differ."""
-    assets = ((key, *msgspec.structs.astuple(asset)) for key, asset in replay.assets.items())
-    columns = ("id", *Asset.__struct_fields__)
-    compare_rows(store, replay, "asset", columns, lambda row: f"token {row[2]}", assets)
-    funds = ((key, fund.asset) for key, fund in replay.funds.items())
-    compare_rows(store, replay, "fund", ("id", "asset"), lambda row: replay.name_of(row[0]), funds)
-    _compare_movements(store, replay)
-
+def _compare_balances(store: Store, replay: Replay) -> dict[int, Mapping[str, int]]:
     differing: dict[int, Mapping[str, int]] = {}
     for key, stored in _balances(store, replay):
         summed = replay.funds[key].balances if key in replay.funds else {}
@@ -140,13 +148,3 @@ def _balances(store: Store, replay: Replay) -> Iterator[tuple[int, dict[str, int
                 what = f"balance of {account}"
                 replay.findings.add(BALANCES, replay.name_of(fund), what, "an integer", balance)
         yield from page.items()
-
-
-def _pages(store: Store, table: str, columns: Sequence[str]) -> Iterator[Row]:
-    after = -(2**63)
-    while rows := store.query(
-        f"SELECT {','.join(columns)} FROM {table} WHERE {columns[0]} > ? ORDER BY 1 LIMIT {_PAGE}",
-        after,
-    ):
-        yield from rows
-        after = rows[-1][0]

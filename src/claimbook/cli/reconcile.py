@@ -1,5 +1,6 @@
 """`claimbook reconcile`."""
 
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -29,6 +30,12 @@ def reconcile(
             help="A token that you answer for. Once any is listed, others cannot fail the check.",
         ),
     ] = None,
+    as_of: Annotated[
+        str | None,
+        Option(
+            metavar="POSITION_OR_DATE", help="Show the book as it stood at a record, or a date."
+        ),
+    ] = None,
     json: JsonOption = False,
 ) -> None:
     """Check that the stored book, a replay of its history and the chain all agree."""
@@ -38,14 +45,28 @@ def reconcile(
 
     if not offline and not rpc:
         raise BadInput("give --rpc URL to check against the chain, or --offline to leave it out")
+    then = None if as_of is None else _moment(as_of)
     with Book.open(book) as opened:
         nodes = None if offline or not rpc else nodes_by_chain(rpc)[0]
-        result = reconciliation.reconcile(opened, nodes, tokens=token or ())
+        result = reconciliation.reconcile(opened, nodes, tokens=token or (), as_of=then)
     if json:
         say_json(result.to_json())
     else:
+        if then is not None:
+            say(f"As of {'record ' if isinstance(then, int) else ''}{then}:")
         show(result)
     conclude(result.verdict, result.checks)
+
+
+def _moment(text: str) -> int | datetime:
+    """A position, a time, or the last second of a date. Without a zone, it is UTC."""
+    if text.isdecimal():
+        return int(text)
+    try:
+        moment = datetime.fromisoformat(text if ":" in text else f"{text}T23:59:59")
+    except ValueError:
+        raise BadInput(f"{text!r} is neither a position nor a date such as 2027-01-31") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def show(result: "Reconciliation") -> None:

@@ -1,0 +1,96 @@
+"""The whole replay, with every model plugged in. `reconcile` and `verify` both run it."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from claimbook.bridge.journal import sequence_of
+from claimbook.bridge.node import Node
+from claimbook.bridge.onchain import CONTRACT, SOLVENCY, asset_of, compare_chain
+from claimbook.bridge.replay import JOURNALS, Escrows
+from claimbook.bridge.report import Amounts, DepositReport, EscrowReport, TokenReport
+from claimbook.ledger.errors import Unavailable
+from claimbook.ledger.findings import Tally
+from claimbook.ledger.records import Record
+from claimbook.ledger.replay import HISTORY, POSTINGS, Replay
+from claimbook.ledger.store import Store
+from claimbook.ledger.stored import BALANCES, STATES, Stored
+
+FUNDING = "funding"
+"""The check of `paid + refunded + locked + free = deposited`, booked and replayed alike."""
+
+
+class Audit:
+    """Decides a history again. Given the cut that it was read from, checks what that stores too.
+
+    Call `run` with the records, then `finish`, and then `compare_chain` if there is a node.
+    """
+
+    def __init__(self, store: Store | None = None) -> None:
+        self.replay = Replay()
+        self.findings = self.replay.findings
+        self._stored = Stored(self.replay, store)
+        self.escrows = Escrows(self.replay, self._stored)
+        self.deposits: dict[int, DepositReport] = {}
+        """By fund, once finished."""
+        self.reports: dict[int, EscrowReport] = {}
+        """By journal, once finished."""
+        self.tokens: list[TokenReport] = []
+        self._checks = [
+            HISTORY,
+            JOURNALS,
+            POSTINGS,
+            *((BALANCES, STATES) if store else ()),
+            FUNDING,
+        ]
+
+    def run(self, records: Iterable[Record]) -> None:
+        """Take the next records in."""
+        self.replay.run(records)
+
+    def finish(self) -> None:
+        """Check all that must hold where the history ends."""
+        self.escrows.finish()
+        self._check_funding(self._stored.finish())
+        for journal in self.escrows.journals.values():
+            chain, address = journal.escrow.chain, journal.escrow.address
+            self.reports[journal.id] = EscrowReport(chain, address, sequence_of(journal.mark))
+
+    def compare_chain(self, nodes: Sequence[Node], answered_for: Collection[str] = ()) -> None:
+        """Hold each escrow against its contract. This moves the models past the history's end."""
+        self._checks += CONTRACT, SOLVENCY
+        for journal in self.escrows.journals.values():
+            try:
+                node = node_for(journal.escrow.chain, nodes)
+                report = self.reports[journal.id]
+                self.tokens += compare_chain(node, self.replay, journal, report, answered_for)
+            except Unavailable as obstacle:
+                self.findings.obstacles |= dict.fromkeys((CONTRACT, SOLVENCY), str(obstacle))
+
+    def tallies(self, *more: str) -> list[Tally]:
+        """How each check that was run went, and then each of these."""
+        return [self.findings.tally(check) for check in (*self._checks, *more)]
+
+    def _check_funding(self, stored_balances: Mapping[int, Mapping[str, int]]) -> None:
+        """The law, by the book's accounts, and term for term against the model's own count."""
+        replay, findings = self.replay, self.findings
+        for journal in self.escrows.journals.values():
+            escrow = journal.escrow
+            for name, deposit in escrow.deposits.items():
+                fund, subject = journal.funds[name], f"deposit {name}"
+                balances = stored_balances.get(fund, replay.funds[fund].balances)
+                booked, replayed = Amounts.from_balances(balances), Amounts.of(deposit)
+                findings.cases[FUNDING] += 1
+                if booked != replayed:
+                    findings.compare(FUNDING, subject, Amounts._fields, replayed, booked)
+                if (total := sum(booked[:4])) != booked.deposited:
+                    what = "paid + refunded + locked + free"
+                    findings.add(FUNDING, subject, what, booked.deposited, total)
+                asset = asset_of(replay, escrow.chain, deposit.token)
+                self.deposits[fund] = DepositReport(name, escrow.address, asset, booked)
+
+
+def node_for(chain: int, nodes: Sequence[Node]) -> Node:
+    """The node that serves a chain."""
+    for node in nodes:
+        if node.chain_id == chain:
+            return node
+    raise Unavailable(f"none of the nodes given serves chain {chain}")
