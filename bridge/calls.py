@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from claimbook.bridge.abi import NOBODY, Parameter, contract, parse_address
-from claimbook.bridge.documents import Address, Document, Number, Whole
+from claimbook.bridge.documents import Address, Document, Number, Whole, read_json
 from claimbook.bridge.terms import Consent, Job, Move, Terms, allocation_id, deposit_id
 from claimbook.ledger.errors import BadInput
 
@@ -73,6 +74,13 @@ class Call:
         consent = () if self.function == "collect" else (self.consent,)
         return contract("Escrow").call(self.function, *self.arguments, *consent)
 
+    @property
+    def jobs(self) -> Sequence[Job]:
+        """The jobs that it is about, row by row."""
+        named = self.named
+        moved = [move.job for move in named.get("moves", ())]
+        return [named["job"]] if "job" in named else named.get("jobs", moved)
+
     def subjects(self, sender: str) -> list[str]:
         """The id of each deposit or allocation that it is about, row by row."""
         named = self.named
@@ -81,11 +89,7 @@ class Call:
         if "ref" in named:
             funder = self.consent.signer if self.signed else sender
             return [deposit_id(self.chain, self.escrow, funder, named["ref"])]
-        if "moves" in named:
-            jobs = [move.job for move in named["moves"]]
-        else:
-            jobs = named["jobs"] if "jobs" in named else [named["job"]]
-        return [allocation_id(named["terms"].deposit, job.ref) for job in jobs]
+        return [allocation_id(named["terms"].deposit, job.ref) for job in self.jobs]
 
     def to_json(self) -> dict[str, Any]:
         """Plain JSON values, with the contract's names, and amounts as strings."""
@@ -125,6 +129,16 @@ class CallForm(Document):
     arguments: dict[str, Any]
     nonce: Number = 0
     consent: ConsentForm | None = None
+
+
+class _Bundle(Document):
+    calls: Annotated[list[dict[str, Any]], Field(max_length=1000)]
+
+
+def read_calls(path: Path) -> list[Call]:
+    """The calls in a file that holds `{"calls": [...]}`."""
+    bundle = _Bundle.of(read_json(path), f"{path} is not a file of signed steps")
+    return [Call.from_json(each) for each in bundle.calls]
 
 
 def plain(parameters: Sequence[Parameter], values: Sequence[Any]) -> dict[str, Any]:

@@ -5,11 +5,12 @@ A browser wallet takes the same JSON through `eth_signTypedData_v4`.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, Protocol
 
-from claimbook.bridge.abi import Parameter, from_hex, keccak, to_hex
+from claimbook.bridge.abi import Parameter, contract, encode, from_hex, keccak, to_hex
 from claimbook.bridge.calls import STRUCTS, Call, plain
-from claimbook.bridge.terms import Consent
+from claimbook.bridge.terms import Consent, Job, Terms
 from claimbook.ledger.errors import BadInput
 
 TypedData = dict[str, Any]
@@ -92,6 +93,19 @@ def sign(call: Call, signer: Signer, expiry: int, token_domain: Domain | None = 
     else:
         data = typed_data(call, signer.address, expiry)
     return replace(call, consent=Consent(signer.address, expiry, signer.sign(data)))
+
+
+def seal(terms: Terms, job: Job) -> str:
+    """What the escrow stores in place of an allocation's terms."""
+    return to_hex(keccak(_struct_hash("terms", terms) + _struct_hash("job", job))[:25])
+
+
+@lru_cache(maxsize=16)  # the jobs of a batch repeat their terms
+def _struct_hash(name: str, values: Terms | Job) -> bytes:
+    fields = next(p for p in contract("Escrow").member("collect").inputs if p.name == name)
+    members = ",".join(f"{each.type} {each.name}" for each in fields.components)
+    kind = keccak(f"{name.title()}({members})".encode())
+    return keccak(kind + encode(fields.components, values))
 
 
 def _typed(of: Domain, name: str, fields: Sequence[_Field]) -> TypedData:
