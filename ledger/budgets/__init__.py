@@ -1,0 +1,5 @@
+"""Budgets, their holds, and the keys that vouch for each decision about them.
+
+`requests` says what can be asked and `rules` what the answer is. `deciding` records answers within
+a transaction, and `desk` groups many callers into one and gives each a signed receipt.
+"""
