@@ -36,7 +36,7 @@ class Chain:
 
 @contextmanager
 def played(events: int) -> Iterator[Chain]:
-    """A new node with a workload of this many events. It takes about 3 GB for a million."""
+    """A new node with a workload of this many events. A million take 2.5 GB."""
     print(f"Playing {events:,} events", file=sys.stderr)
     # Plain anvil hashes its whole state for every block, so a long history takes quadratic time.
     # A fork computes no state root, and a fork of an empty chain has nothing to fetch.

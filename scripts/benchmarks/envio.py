@@ -25,12 +25,8 @@ from benchmarks.chains import Chain
 PROJECT = Path(__file__).with_suffix("")
 ARTIFACT = toolchain.ROOT / "bridge" / "artifacts" / "Escrow.json"
 
-
-class Tuning(NamedTuple):
-    """Envio's settings. The defaults were its fastest on the workload's chain."""
-
-    block_interval: int = 100
-    batch_events: int = 5000
+BLOCK_INTERVAL = 100
+"""The blocks in each of Envio's requests. On the workload, 25 to 500 are about as fast."""
 
 
 class Contents(NamedTuple):
@@ -49,7 +45,7 @@ class Envio:
     """An installed copy of the project."""
 
     folder: Path
-    tuning: Tuning
+    block_interval: int
 
     def sync(self, chain: Chain, database: str) -> runs.Run:
         """Index a chain into the empty PostgreSQL database at this URL."""
@@ -60,8 +56,7 @@ class Envio:
             "ESCROW": chain.escrow,
             "FIRST_BLOCK": chain.first_block,
             "LAST_BLOCK": chain.last_block,
-            "BLOCK_INTERVAL": self.tuning.block_interval,
-            "BATCH_EVENTS": self.tuning.batch_events,
+            "BLOCK_INTERVAL": self.block_interval,
             "ENVIO_PG_HOST": address.hostname,
             "ENVIO_PG_PORT": address.port,
             "ENVIO_PG_USER": address.username,
@@ -80,14 +75,14 @@ class Envio:
 
 
 @contextmanager
-def installed(tuning: Tuning | None = None) -> Iterator[Envio]:
+def installed(block_interval: int = BLOCK_INTERVAL) -> Iterator[Envio]:
     """Install the project in a temporary folder."""
     print("Installing Envio", file=sys.stderr)
     with tempfile.TemporaryDirectory(prefix="claimbook-envio-") as name:
         folder = Path(shutil.copytree(PROJECT, name, dirs_exist_ok=True))
         (folder / ARTIFACT.name).write_text(json.dumps(json.loads(ARTIFACT.read_text())["abi"]))
         subprocess.run(["npm", "ci"], cwd=folder, env=toolchain.environment(), stdout=2, check=True)
-        yield Envio(folder, tuning or Tuning())
+        yield Envio(folder, block_interval)
 
 
 def events_a_second(chain: Chain, postgres: servers.Postgres, times: int = 3) -> float:

@@ -26,6 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     chains.add_arguments(parser, EVENTS)
     parser.add_argument("--runs", type=int, default=3, metavar="N", help="runs of each side (3)")
     parser.add_argument(
+        "--envio-blocks",
+        type=int,
+        default=envio.BLOCK_INTERVAL,
+        metavar="N",
+        help="the blocks in each of Envio's requests (%(default)s)",
+    )
+    parser.add_argument(
         "--long",
         type=int,
         nargs="?",
@@ -42,7 +49,7 @@ def measure(arguments: argparse.Namespace) -> dict[str, object]:
         raise SystemExit("error: --runs must be at least 1")
     with (
         chains.chosen(arguments.events, arguments.rpc, arguments.escrow) as chain,
-        envio.installed() as peer,
+        envio.installed(arguments.envio_blocks) as peer,
     ):
         sides = _race(chain, arguments.runs, peer)
     figures: dict[str, object] = {

@@ -2,7 +2,6 @@
 name: claimbook-peer
 address_format: lowercase
 rollback_on_reorg: false # every block that it reads is final
-full_batch_size: ${BATCH_EVENTS}
 chains:
   - id: ${CHAIN}
     start_block: ${FIRST_BLOCK}
