@@ -1,6 +1,7 @@
 """Which block is final. Confirmations are never counted, and `latest` never stands in for it."""
 
 import time
+from contextlib import suppress
 from functools import partial
 from itertools import combinations
 from typing import NamedTuple
@@ -62,8 +63,9 @@ class Finality:
 
 
 def _finalized(node: Node) -> Block | None:
-    try:
-        block = node.block("finalized")
-    except Rejected:
-        return None
-    return block if block and block.number else None
+    """An error, no block and block 0 all mean that there is none. The first two may be a slip."""
+    for _ in node.patience._replace(tries=2).attempts():
+        with suppress(Rejected):
+            if block := node.block("finalized"):
+                return block if block.number else None
+    return None

@@ -28,7 +28,7 @@ _T = TypeVar("_T")
 # Providers share no code for "slow down", and -32005 means four different things.
 _THROTTLE_CODES = (429, -32007, -32016)
 _THROTTLE_WORDS = re.compile(r"\brate\b|too many requests|per second|request count", re.IGNORECASE)
-_INTERNAL_ERROR = -32603
+_INTERNAL_ERROR, _LIMIT_EXCEEDED = -32603, -32005
 
 
 class Block(NamedTuple):
@@ -180,11 +180,9 @@ class Node:
                 results.append(answers[key] if known else self.request(method, *params, into=into))
         return results
 
-    def block(self, which: int | str, *, retry: bool = True) -> Block | None:
+    def block(self, which: int | str) -> Block | None:
         """The block of this number or tag, if the node has one."""
-        header = self.request(
-            "eth_getBlockByNumber", _tag(which), False, into=_Header | None, retry=retry
-        )
+        header = self.request("eth_getBlockByNumber", _tag(which), False, into=_Header | None)
         if header is None:
             return None
         block = Block(int(header.number, 16), header.hash.lower(), int(header.timestamp, 16))
@@ -297,7 +295,9 @@ def require_escrow(node: Node, address: str) -> None:
 
 def _is_verdict(failure: Unavailable, attempt: int) -> bool:
     """Whether a node said no and meant it. An "internal error" gets one more try."""
-    return isinstance(failure, Rejected) and (failure.code != _INTERNAL_ERROR or attempt > 0)
+    if not isinstance(failure, Rejected) or failure.code == _LIMIT_EXCEEDED:
+        return False
+    return failure.code != _INTERNAL_ERROR or attempt > 0
 
 
 def _may_pass(failure: Unavailable, attempt: int, retry: bool) -> bool:

@@ -9,7 +9,6 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
@@ -115,6 +114,13 @@ class Ranges:
             setbacks.clear()
             first, failures, since = end + 1, 0, time.monotonic()
 
+    def whole_block(self, block: int) -> Stretch:
+        """A block's events by way of its receipts, if the node offers them.
+
+        Anyone can fill a block with more events than a node's cap on logs.
+        """
+        return Stretch(block, block, self._events(self._receipts(block), block, block))
+
     def _give_way(
         self,
         first: int,
@@ -142,17 +148,27 @@ class Ranges:
     def _logs(self, first: int, last: int) -> list[Log]:
         query = {"address": self._escrow, "fromBlock": hex(first), "toBlock": hex(last)}
         limit = BLOCK_BYTES if first == last else RANGE_BYTES
-        ask = partial(self._node.request, limit=limit, retry=False)
         try:
-            logs: list[Log] = ask("eth_getLogs", query, into=list[Log])
+            logs: list[Log] = self._node.request(
+                "eth_getLogs", query, into=list[Log], limit=limit, retry=False
+            )
         except Rejected:
-            # Anyone can fill a block with more events than a node's cap on results.
-            if first == last:
-                with suppress(Unavailable):
-                    receipts = ask("eth_getBlockReceipts", hex(first), into=list[_Receipt])
-                    return [log for receipt in receipts for log in receipt.logs]
-            raise
+            if first < last or not (logs := self._receipts(first)):
+                raise
         return logs
+
+    def _receipts(self, block: int) -> list[Log]:
+        try:
+            receipts = self._node.request(
+                "eth_getBlockReceipts",
+                hex(block),
+                into=list[_Receipt],
+                limit=BLOCK_BYTES,
+                retry=False,
+            )
+        except Unavailable:
+            return []  # not every node offers them
+        return [log for receipt in receipts for log in receipt.logs]
 
     def _events(self, logs: list[Log], first: int, last: int) -> list[Event]:
         """What is left out here and was needed will show as a gap."""

@@ -5,7 +5,10 @@ counted, and a reading is over only when it has reached the contract's head. Any
 caused it, is a gap: read again from the last good event, and give up if that brings nothing new.
 """
 
+from bisect import bisect
 from collections.abc import Callable, Iterator
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 from claimbook.bridge.abi import contract
@@ -26,6 +29,7 @@ from claimbook.bridge.probe import Question, probe
 from claimbook.bridge.ranges import LOGS_A_REPLY, Ranges, Stretch
 
 EVENTS_KEPT_ON_A_WALK = 20_000
+FIRST_LOOK_BACK = 8
 
 _T = TypeVar("_T")
 
@@ -40,14 +44,20 @@ class Tip(NamedTuple):
     all of the journal's hints worthless."""
 
 
-def persist(node: Node, attempt: Callable[[], _T]) -> _T:
-    """Start over, on another node if there is one, while the answers do not fit together."""
+def persist(node: Node, attempt: Callable[[], _T], progress: Callable[[], int] = int) -> _T:
+    """Start over, on another node if there is one, while the answers do not fit together.
+
+    Patience is renewed whenever `progress` has moved.
+    """
     setbacks = Setbacks(node.patience)
     while True:
+        before = progress()
         try:
             return attempt()
         except (Misled, Rejected) as failure:
             node.distrust()
+            if progress() != before:
+                setbacks.clear()
             setbacks.bear(failure)
 
 
@@ -101,28 +111,28 @@ class Reader:
         self._require_same_past(cursor, tip)
         mark, floor = cursor.mark, cursor.block
         first = max(floor, cursor.final_block + 1)
-        setbacks = Setbacks(self._node.patience)
+        setbacks, again = Setbacks(self._node.patience), list[Stretch]()
         while mark != tip.head.mark:
-            before, stray, widest = mark, list[Event](), 0
-            for stretch in self._stretches(mark, first, tip):
+            before, stray, widest = mark, list[Event](), 1
+            for stretch in chain(again, self._stretches(mark, first, tip)):
                 good, stray = _fold(mark, stretch.events, tip.head)
                 widest = max(widest, stretch.last - stretch.first + 1)
                 if good:
                     mark, floor = mark_of(good[-1]), good[-1].provenance.block
                     yield good
-                if stray or mark == tip.head.mark:
+                if mark == tip.head.mark:
+                    return
+                if stray and stretch not in again:
                     break
-            if mark == tip.head.mark:
-                return
             self._node.distrust()
+            # Some nodes answer a range that is too wide for them with a part of it, or nothing.
+            self._ranges.width.refused(widest)
             if mark != before:
                 setbacks.clear()
             else:
                 self.require_standing(tip.block)
-                # Some nodes answer a range that is too wide for them with nothing at all.
-                self._ranges.width.refused(max(widest, 1))
-                setbacks.bear(self._gap(mark, stray, tip, booked=mark == cursor.mark))
-            first = floor
+                setbacks.bear(self._gap(cursor, mark, stray, tip))
+            first, again = floor, [self._ranges.whole_block(floor)]
 
     def _require_same_past(self, cursor: Cursor, tip: Tip) -> None:
         if cursor.mark == START:
@@ -153,11 +163,14 @@ class Reader:
             if (head := self.tip().head.mark) != tip.head.mark:
                 raise Misled(f"{node.name} changed the contract's head while it was being read")
 
-    def _gap(self, mark: Mark, stray: list[Event], tip: Tip, *, booked: bool) -> Exception:
+    def _gap(self, cursor: Cursor, mark: Mark, stray: list[Event], tip: Tip) -> Exception:
+        """Why nothing continues a mark: the book is wrong if another event stands in its place."""
         sequence = sequence_of(mark)
-        rivals = [mark_of(event) for event in stray if event.sequence == sequence]
-        if booked and any(continues(rival, event) for rival in rivals for event in stray):
-            return Diverged(f"the chain's event {sequence} is not the one in the book")
+        if stray and mark == cursor.mark != START:
+            shown = next(self._ranges.scan(cursor.block, cursor.block)).events
+            rivals = {mark_of(event) for event in shown if event.sequence == sequence} - {mark}
+            if any(continues(rival, event) for rival in rivals for event in stray):
+                return Diverged(f"the chain's event {sequence} is not the one in the book")
         return Misled(
             f"{self._node.name} does not show event {sequence + 1} of {sequence_of(tip.head.mark)} "
             "as the contract recorded it: it may lack that history, so try another node"
@@ -184,7 +197,7 @@ class Reader:
     def _beginning(self, floor: int, last: int) -> int:
         """The first event's block, looked for ever further back: the escrow may be far younger
         than its chain."""
-        reach = min(self._ranges.width.wanted, LOGS_A_REPLY)
+        reach = FIRST_LOOK_BACK
         while last >= floor:
             first = max(floor, last - reach + 1)
             seen = (event for stretch in self._ranges.scan(first, last) for event in stretch.events)
@@ -232,6 +245,4 @@ def _fold(mark: Mark, events: list[Event], head: Head) -> tuple[list[Event], lis
     sequence = sequence_of(mark)
     if good and sequence >= sequence_of(head.mark) and mark != head.mark:
         return [], events  # they fold, but to another head than the contract's
-    if not events or events[-1].sequence <= sequence:
-        return good, []
-    return good, [event for event in events if event.sequence >= sequence]
+    return good, events[bisect(events, sequence, key=attrgetter("sequence")) :]

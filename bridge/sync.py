@@ -85,7 +85,7 @@ class Bridge:
 
     def __init__(self, node: Node, escrow: str) -> None:
         address = parse_address(escrow)
-        require_escrow(node, address)
+        persist(node, partial(require_escrow, node, address))
         self.node = node
         self.source = Source(node.chain_id, address)
         self.finality = Finality(node)
@@ -94,8 +94,9 @@ class Bridge:
     def sync(self, book: Book, on_progress: Progress | None = None) -> SyncReport:
         """Post what is final. Raises `Broken`, now and from then on, if the chain has diverged."""
         posted: list[int] = []
+        attempt = partial(self._attempt, book, posted, on_progress)
         try:
-            return persist(self.node, partial(self._attempt, book, posted, on_progress))
+            return persist(self.node, attempt, progress=lambda: sum(posted))
         except Diverged as divergence:
             halt(book, self.source, str(divergence))
             raise self._halted(str(divergence)) from None
@@ -112,8 +113,10 @@ class Bridge:
         start = cursor(book, self.source)
         if start.halted:
             raise self._halted(start.halted)
-        final = self.finality.read()
-        tip = self._reader.tip(final.block)
+        seen, final = in_background(self._reader.tip), self.finality.read()
+        tip = seen.result()
+        if final.block and tip.block.number < final.block.number:
+            tip = self._reader.tip(final.block)
         total, waiting = sequence_of(tip.head.mark), _waiting(start, final)
         sequence = sequence_of(start.mark)
         if waiting or not final.block:
@@ -146,11 +149,12 @@ class Bridge:
                 final = list(takewhile(lambda e: e.provenance.block <= finalized.number, events))
                 beyond = events[len(final)]
             batch += final
-        # These two show where finality falls in the journal.
-        for event in filter(None, (*batch[-1:], beyond)):
-            self._reader.require_canonical(event)
-        # The node that showed them must be on the chain whose finality was read.
-        self._reader.require_standing(finalized)
+        # The events on either side of finality, the head and finality must all be of one chain.
+        edges = filter(None, (*batch[-1:], beyond))
+        checks = [partial(self._reader.require_canonical, event) for event in edges]
+        checks += [partial(self._reader.require_standing, each) for each in (tip.block, finalized)]
+        for check in list(map(in_background, checks)):
+            check.result()
         yield batch, finalized
 
     def _describe(self, token: str) -> tuple[str | None, int | None]:
