@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterator, Mapping
 
 BENCHMARKS = {
+    "sparse": "requests on a sparse chain, and how soon a final event is booked",
     "gas": "gas a job, on each path through the escrow",
     "sync": "a cold sync on both databases, beside Envio",
 }
