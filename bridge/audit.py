@@ -27,8 +27,8 @@ class Audit:
     def __init__(self, store: Store | None = None) -> None:
         self.replay = Replay()
         self.findings = self.replay.findings
-        self._stored = Stored(self.replay, store)
-        self.escrows = Escrows(self.replay, self._stored)
+        self.stored = Stored(self.replay, store)
+        self.escrows = Escrows(self.replay, self.stored)
         self.deposits: dict[int, DepositReport] = {}
         """By fund, once finished."""
         self.reports: dict[int, EscrowReport] = {}
@@ -49,7 +49,7 @@ class Audit:
     def finish(self) -> None:
         """Check all that must hold where the history ends."""
         self.escrows.finish()
-        self._check_funding(self._stored.finish())
+        self._check_funding(self.stored.finish())
         for journal in self.escrows.journals.values():
             chain, address = journal.escrow.chain, journal.escrow.address
             self.reports[journal.id] = EscrowReport(chain, address, sequence_of(journal.mark))

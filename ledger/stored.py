@@ -1,4 +1,4 @@
-"""Holding what the book stores against what its history leads to."""
+"""Holding what the book stores against what its history leads to, and putting it right."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -7,7 +7,7 @@ import msgspec
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.findings import Findings
 from claimbook.ledger.records import BOUNDARY
-from claimbook.ledger.replay import Replay
+from claimbook.ledger.replay import HISTORY, Replay
 from claimbook.ledger.store import Row, Store
 
 BALANCES = "balances"
@@ -16,6 +16,8 @@ STATES = "states"
 """The check that each stored state is the one that the history leads to."""
 
 Expect = Callable[[Row], None]
+Repair = tuple[str, Row]
+"""A statement and its parameters."""
 
 _PAGE = 4096
 
@@ -24,6 +26,8 @@ class Stored:
     """What a cut of the book stores besides its history. An export has no store to check."""
 
     def __init__(self, replay: Replay, store: Store | None) -> None:
+        self.repairs: list[Repair] = []
+        """What would make the store agree with the history. Nothing here runs them."""
         self._replay, self._store = replay, store
         self._tables: list[_Table] = []
 
@@ -34,12 +38,15 @@ class Stored:
         """
         if self._store is None:
             return lambda _row: None
-        self._tables.append(_Table(self._store, self._replay.findings, table, columns, name))
+        findings = self._replay.findings
+        self._tables.append(_Table(self._store, table, columns, name, findings, self.repairs))
         return self._tables[-1].expect
 
     def finish(self) -> dict[int, Mapping[str, int]]:
         """Compare all that is left. Returns the stored balances of each fund where they differ."""
-        replay = self._replay
+        replay, store = self._replay, self._store
+        if store is None:
+            return {}
         expect = self.table("asset", ("id", *Asset.__struct_fields__), lambda r: f"token {r[2]}")
         for key, asset in replay.assets.items():
             expect((key, *msgspec.structs.astuple(asset)))
@@ -48,10 +55,28 @@ class Stored:
             expect((key, fund.asset))
         for table in self._tables:
             table.finish()
-        if self._store is None:
-            return {}
-        _compare_movements(self._store, replay)
-        return _compare_balances(self._store, replay)
+        _find_stray_movements(store, replay)
+
+        differing: dict[int, Mapping[str, int]] = {}
+        for key, stored in _balances(store, replay):
+            summed = replay.funds[key].balances if key in replay.funds else {}
+            replay.findings.cases[BALANCES] += len(stored)
+            if stored != summed:
+                differing[key] = {name: sum_ for name, sum_ in stored.items() if sum_ is not None}
+                for account in sorted(stored.keys() | summed.keys()):
+                    self._compare_balance(key, account, summed.get(account), stored.get(account))
+        return differing
+
+    def _compare_balance(self, fund: int, account: str, due: int | None, found: int | None) -> None:
+        if due is not None and due == found:
+            return
+        replay = self._replay
+        due, found = (_signed(account, balance) for balance in (due, found))
+        replay.findings.add(BALANCES, replay.name_of(fund), f"balance of {account}", due, found)
+        self.repairs.append(("DELETE FROM account WHERE fund = ? AND name = ?", (fund, account)))
+        if due is not None:
+            row = (fund, account, str(due), replay.head.position * 256 + 255)
+            self.repairs.append(("INSERT INTO account VALUES (?, ?, ?, ?)", row))
 
 
 class _Table:
@@ -60,12 +85,13 @@ class _Table:
     def __init__(
         self,
         store: Store,
-        findings: Findings,
         table: str,
         columns: Sequence[str],
         name: Callable[[Row], str],
+        findings: Findings,
+        repairs: list[Repair],
     ) -> None:
-        self._store, self._findings = store, findings
+        self._store, self._findings, self._repairs = store, findings, repairs
         self._table, self._columns, self._name = table, columns, name
         self._select = f"SELECT {','.join(columns)} FROM {table} WHERE {columns[0]}"
         self._waiting: dict[int, Row] = {}
@@ -86,7 +112,7 @@ class _Table:
             for row in rows:
                 byte, bit = divmod(after := row[0], 8)
                 if not (0 <= byte < len(self._seen) and self._seen[byte] >> bit & 1):
-                    self._findings.add(STATES, self._name(row), f"{self._table} row", "none", "one")
+                    self._unexpected(row)
 
     def _compare(self) -> None:
         waiting, self._waiting = self._waiting, {}
@@ -99,29 +125,31 @@ class _Table:
             self._matched += 1
             self._seen[key // 8] |= 1 << key % 8
             if row != found:
-                names = (f"stored {column}" for column in self._columns)
-                self._findings.compare(STATES, self._name(row), names, row, found)
+                self._different(row, found)
         for row in waiting.values():
-            self._findings.add(STATES, self._name(row), f"{self._table} row", "one", "none")
+            self._missing(row)
+
+    def _different(self, row: Row, found: Row) -> None:
+        names = (f"stored {column}" for column in self._columns)
+        self._findings.compare(STATES, self._name(row), names, row, found)
+        changes = ", ".join(f"{column} = ?" for column in self._columns)
+        statement = f"UPDATE {self._table} SET {changes} WHERE {self._columns[0]} = ?"
+        self._repairs.append((statement, (*row, row[0])))
+
+    def _missing(self, row: Row) -> None:
+        self._findings.add(STATES, self._name(row), f"{self._table} row", "one", "none")
+        columns, marks = ",".join(self._columns), ",".join("?" * len(row))
+        self._repairs.append((f"INSERT INTO {self._table} ({columns}) VALUES ({marks})", row))
+
+    def _unexpected(self, row: Row) -> None:
+        self._findings.add(STATES, self._name(row), f"{self._table} row", "none", "one")
+        # It goes first, as it may hold a unique name that a right row needs.
+        self._repairs.insert(
+            0, (f"DELETE FROM {self._table} WHERE {self._columns[0]} = ?", row[:1])
+        )
 
 
-def _compare_balances(store: Store, replay: Replay) -> dict[int, Mapping[str, int]]:
-    differing: dict[int, Mapping[str, int]] = {}
-    for key, stored in _balances(store, replay):
-        summed = replay.funds[key].balances if key in replay.funds else {}
-        replay.findings.cases[BALANCES] += len(stored)
-        if stored != summed:
-            differing[key] = stored
-            for account in sorted(stored.keys() | summed.keys()):
-                sign = -1 if account == BOUNDARY else 1
-                due, found = (sign * side.get(account, 0) for side in (summed, stored))
-                if due != found:
-                    subject = replay.name_of(key)
-                    replay.findings.add(BALANCES, subject, f"balance of {account}", due, found)
-    return differing
-
-
-def _compare_movements(store: Store, replay: Replay) -> None:
+def _find_stray_movements(store: Store, replay: Replay) -> None:
     """The history is read by its records, so it would not show a movement that belongs to none."""
     for position, fund in store.query(
         "SELECT movement.position, movement.fund FROM movement"
@@ -129,22 +157,22 @@ def _compare_movements(store: Store, replay: Replay) -> None:
         f" WHERE record.fund IS NULL OR record.fund <> movement.fund LIMIT {_PAGE}"
     ):
         subject = replay.name_of(fund)
-        replay.findings.add(BALANCES, subject, "record of a movement", "one", "none", position)
+        replay.findings.add(HISTORY, subject, "record of a movement", "one", "none", position)
 
 
-def _balances(store: Store, replay: Replay) -> Iterator[tuple[int, dict[str, int]]]:
-    """Each fund's stored balances, signed as entries sum. A fund with none comes too."""
-    funds = sorted(
-        replay.funds.keys() | {f for (f,) in store.query("SELECT DISTINCT fund FROM account")}
-    )
-    for start in range(0, len(funds), _PAGE):
-        page: dict[int, dict[str, int]] = {fund: {} for fund in funds[start : start + _PAGE]}
-        for fund, account, balance in store.query(
+def _balances(store: Store, replay: Replay) -> Iterator[tuple[int, dict[str, int | None]]]:
+    """Each fund's stored balances, signed as entries sum, and None where one is no amount."""
+    stored = {fund for (fund,) in store.query("SELECT DISTINCT fund FROM account")}
+    funds = sorted(replay.funds.keys() | stored)
+    for start in range(0, len(funds), _PAGE // 8):
+        page: dict[int, dict[str, int | None]] = {f: {} for f in funds[start : start + _PAGE // 8]}
+        for fund, account, digits in store.query(
             "SELECT fund, name, balance FROM account WHERE fund = ANY(?)", list(page)
         ):
-            try:
-                page[fund][account] = -int(balance) if account == BOUNDARY else int(balance)
-            except ValueError:
-                what = f"balance of {account}"
-                replay.findings.add(BALANCES, replay.name_of(fund), what, "an integer", balance)
+            page[fund][account] = _signed(account, int(digits) if digits.isdecimal() else None)
         yield from page.items()
+
+
+def _signed(account: str, balance: int | None) -> int | None:
+    """From a sum of entries to a stored balance, or back."""
+    return -balance if balance and account == BOUNDARY else balance

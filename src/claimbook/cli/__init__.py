@@ -7,6 +7,7 @@ from typing import NoReturn
 import typer
 
 from claimbook.cli import (
+    book,
     demo,
     deploy,
     funding,
@@ -38,7 +39,7 @@ COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
         funding.manager,
         steps.send,
     ],
-    "Operators": [deploy.deploy, keys.key, sync.sync, reconcile.reconcile],
+    "Operators": [deploy.deploy, keys.key, sync.sync, reconcile.reconcile, book.book],
     "Auditors": [],
 }
 """Every command, under its heading in the help. A `Typer` is a group with commands of its own."""

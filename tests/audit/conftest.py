@@ -1,0 +1,56 @@
+"""A played chain, a book of it on each database, and ways to make that book wrong."""
+
+import json
+from typing import NamedTuple
+
+import pytest
+
+import servers
+import workload
+from claimbook import Book, Node
+from claimbook.bridge.sync import sync
+from claimbook.cli import main
+
+
+class Played(NamedTuple):
+    anvil: servers.Anvil
+    escrow: str
+    events: int
+    tokens: tuple[str, str]
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture(scope="session")
+def chain():
+    """A workload that meets every path. No test changes it."""
+    with servers.anvil() as anvil:
+        play = workload.play(anvil.url, 400, seed=2)
+        yield Played(anvil, play.escrow, play.events, play.tokens)
+
+
+@pytest.fixture
+def book(chain, book_url):
+    with Book.open(book_url, create=True) as book:
+        sync(book, Node(chain.anvil.url), chain.escrow)
+        yield book
+
+
+@pytest.fixture
+def claimbook(capsys):
+    """Runs a command."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as exited:
+            main(list(map(str, arguments)))
+        return Ran(exited.value.code, *capsys.readouterr())
+
+    return run
