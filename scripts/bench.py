@@ -13,6 +13,7 @@ from collections.abc import Iterator, Mapping
 BENCHMARKS = {
     "sparse": "requests on a sparse chain, and how soon a final event is booked",
     "gas": "gas a job, on each path through the escrow",
+    "holds": "signed, durable decisions a second, beside a plain SQL transfer",
     "sync": "a cold sync on both databases, beside Envio",
 }
 

@@ -3,7 +3,7 @@
 from claimbook.ledger.budgets.decisions import Outcome
 from claimbook.ledger.budgets.requests import SWEEP
 from claimbook.ledger.budgets.standing import Line, Standing
-from claimbook.ledger.budgets.state import Hold, Keyring
+from claimbook.ledger.budgets.state import Hold, Keyring, stopped
 from claimbook.ledger.records import BOUNDARY, Movement
 
 ACCEPTED = Outcome()
@@ -56,12 +56,8 @@ class Case:
     def require_live(self) -> None:
         """Refuse, unless the budget may take on new work."""
         require(not self.keys.frozen, "frozen")
-        expired = False
-        for budget in self.line:
-            require(not budget.revoked, "revoked")
-            expired = expired or self.time > budget.expires
-        require(not self.line[0].closed, "closed")
-        require(not expired, "expired")
+        if reason := stopped(self.line, self.time):
+            raise Refusal(reason)
 
     def move(self, source: str, target: str, amount: int) -> None:
         """Add a movement, unless it is of nothing."""

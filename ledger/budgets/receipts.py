@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from hashlib import sha256
+from itertools import starmap
 
 import msgspec
 from msgspec.structs import astuple
@@ -56,7 +57,8 @@ def issue(key: Signer, book: str, decisions: Sequence[Decision]) -> list[Receipt
     fields = list(map(astuple, decisions))
     root, proofs = _tree(list(map(_leaf, fields)))
     signature = key.sign(_message(book, root))
-    return [Receipt(*(*f, book, proof, signature)) for f, proof in zip(fields, proofs, strict=True)]
+    rows = [(*each, book, proof, signature) for each, proof in zip(fields, proofs, strict=True)]
+    return list(starmap(Receipt, rows))
 
 
 def _tree(level: list[str]) -> tuple[str, list[tuple[str, ...]]]:

@@ -1,5 +1,7 @@
 """The stored state of budgets, holds and the book's keys. All of it follows from the history."""
 
+from collections.abc import Sequence
+from itertools import starmap
 from typing import Any
 
 import msgspec
@@ -128,7 +130,7 @@ def budgets(store: Store, where: str, *parameters: object) -> list[Budget]:
     """The budgets that meet a condition in SQL."""
     plain = len(Budget.__struct_fields__) - len(AMOUNTS)
     rows = _select(store, Budget, where, *parameters)
-    return [Budget(*(*row[:plain], *map(int, row[plain:]))) for row in rows]
+    return list(starmap(Budget, ((*row[:plain], *map(int, row[plain:])) for row in rows)))
 
 
 def holds(store: Store, where: str, *parameters: object) -> list[Hold]:
@@ -148,6 +150,29 @@ def hold(store: Store, hold_id: int) -> Hold:
     if 0 < hold_id < 2**63 and (found := holds(store, "id = ?", hold_id)):
         return found[0]
     raise Refused(f"there is no hold {hold_id}")
+
+
+def page(store: Store, parent: int | None, after: int, limit: int) -> list[Budget]:
+    """The next budgets by id: one budget's children, or with no parent, all."""
+    if parent is None:
+        return budgets(store, "id > ? ORDER BY id LIMIT ?", after, limit)
+    return budgets(store, "parent = ? AND id > ? ORDER BY id LIMIT ?", parent, after, limit)
+
+
+def line(store: Store, last: Budget) -> list[Budget]:
+    """A budget after all those above it."""
+    return [*line(store, budget(store, last.parent)), last] if last.parent else [last]
+
+
+def stopped(line: Sequence[Budget], now: int) -> str | None:
+    """Why the last budget of a line takes on no new work: `revoked`, `closed` or `expired`."""
+    reason = "closed" if line[0].closed else None
+    for each in line:
+        if each.revoked:
+            return "revoked"
+        if now > each.expires:
+            reason = reason or "expired"
+    return reason
 
 
 def bound_to(store: Store, where: str) -> list[Budget]:

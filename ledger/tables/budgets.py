@@ -49,7 +49,7 @@ class Budget(Table, table=True):
 
     __table_args__ = (
         CheckConstraint("spender <> meter", name="a_spender_is_not_its_meter"),
-        _index("budget_by_parent", "parent", where="parent IS NOT NULL"),
+        _index("budget_by_parent", "parent", "id", where="parent IS NOT NULL"),
         _index("budget_by_binding", "bound_to", where="bound_to IS NOT NULL"),
         Index("budget_by_spender", "spender", "id"),
         {"info": _KEPT},

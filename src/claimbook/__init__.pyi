@@ -20,9 +20,14 @@ from .bridge.terms import State as State
 from .bridge.wallet import Courier as Courier
 from .bridge.wallet import Unknown as Unknown
 from .bridge.wallet import Wallet as Wallet
+from .budgets import Budgets as Budgets
+from .budgets import found as found
 from .ledger.amounts import format_amount as format_amount
 from .ledger.amounts import parse_amount as parse_amount
+from .ledger.assets import Asset as Asset
 from .ledger.book import Book as Book
+from .ledger.budgets.decisions import Denied as Denied
+from .ledger.budgets.receipts import Receipt as Receipt
 from .ledger.errors import BadInput as BadInput
 from .ledger.errors import Broken as Broken
 from .ledger.errors import ClaimbookError as ClaimbookError
@@ -30,3 +35,4 @@ from .ledger.errors import Refused as Refused
 from .ledger.errors import Unavailable as Unavailable
 from .ledger.findings import Finding as Finding
 from .ledger.findings import Verdict as Verdict
+from .meter import Meter as Meter

@@ -8,9 +8,11 @@ import typer
 
 from claimbook.cli import (
     book,
+    budgets,
     demo,
     deploy,
     funding,
+    init,
     keys,
     output,
     reconcile,
@@ -38,8 +40,9 @@ COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
         funding.withdraw,
         funding.manager,
         steps.send,
+        budgets.budget,
     ],
-    "Operators": [deploy.deploy, keys.key, sync.sync, reconcile.reconcile, book.book],
+    "Operators": [init.init, deploy.deploy, keys.key, sync.sync, reconcile.reconcile, book.book],
     "Auditors": [],
 }
 """Every command, under its heading in the help. A `Typer` is a group with commands of its own."""
