@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from claimbook.bridge.anchors import Logs
 from claimbook.bridge.journal import sequence_of
 from claimbook.bridge.node import Node
 from claimbook.bridge.onchain import CONTRACT, SOLVENCY, asset_of, compare_chain
@@ -29,6 +30,7 @@ class Audit:
         self.findings = self.replay.findings
         self.stored = Stored(self.replay, store)
         self.escrows = Escrows(self.replay, self.stored)
+        self.logs = Logs(self.replay)
         self.deposits: dict[int, DepositReport] = {}
         """By fund, once finished."""
         self.reports: dict[int, EscrowReport] = {}

@@ -1,22 +1,32 @@
-"""Putting a new escrow on a chain."""
+"""Putting a new escrow or anchor log on a chain."""
 
 from claimbook.bridge.abi import contract
+from claimbook.bridge.anchors import AnchorLog
 from claimbook.bridge.keys import Key
 from claimbook.bridge.node import Node, Reverted, require_escrow
 from claimbook.bridge.wallet import TIMEOUT, Wallet
 from claimbook.ledger.errors import Refused
 
-_UNFIT = "the chain refused the escrow's code, which needs the Cancun upgrade"
+_UNFIT = "the chain refused the contract's code, which needs the Cancun upgrade"
 
 
 def deploy(node: Node, key: Key, timeout: float = TIMEOUT) -> str:
     """Deploy an escrow and return its address. The key pays the gas, and gains no power over it."""
+    address = _create(Wallet(node, key, timeout), "Escrow")
+    require_escrow(node, address)
+    return address
+
+
+def deploy_anchor_log(node: Node, key: Key, timeout: float = TIMEOUT) -> str:
+    """Deploy an anchor log and return its address. Any number of books can share it."""
+    return AnchorLog(node, _create(Wallet(node, key, timeout), "AnchorLog")).log.address
+
+
+def _create(wallet: Wallet, name: str) -> str:
     try:
-        receipt = Wallet(node, key, timeout).transact(None, contract("Escrow").deployment())
+        receipt = wallet.transact(None, contract(name).deployment())
     except Reverted:
         raise Refused(_UNFIT) from None
     if receipt.reverted or not receipt.contract_address:
         raise Refused(_UNFIT)
-    address = receipt.contract_address.lower()
-    require_escrow(node, address)
-    return address
+    return receipt.contract_address.lower()

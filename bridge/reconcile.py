@@ -3,13 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 
 import msgspec
 
 from claimbook.bridge.abi import parse_address
+from claimbook.bridge.anchors import hash_at
 from claimbook.bridge.audit import Audit
 from claimbook.bridge.node import Node
 from claimbook.bridge.report import Amounts, Reconciliation
+from claimbook.bridge.trust import Trust
+from claimbook.bridge.witnesses import Witnesses
 from claimbook.ledger.book import Book
 from claimbook.ledger.records import Record, history
 
@@ -20,24 +24,30 @@ def reconcile(
     *,
     tokens: Collection[str] = (),
     as_of: int | datetime | None = None,
+    trust: Trust | None = None,
 ) -> Reconciliation:
     """Check one cut of a book while writers go on.
 
     `nodes` has one node for each chain; with None, the chain is left out. If `tokens` lists those
     that the operator answers for, any other is still reported but cannot change the verdict.
     With `as_of`, a position or a time, the whole book is checked and is shown as it stood then.
+    `trust` holds kept receipts, and the keys and anchor logs that the book must answer to.
     """
     answered_for = {parse_address(token) for token in tokens}
+    nodes = [nodes] if isinstance(nodes, Node) else nodes
     then: defaultdict[int | None, Counter[str]] = defaultdict(Counter)
     with book.reading() as store:
         audit = Audit(store)
-        audit.run(history(store) if as_of is None else _adding_up(history(store), as_of, then))
+        witnesses = Witnesses(audit, trust or Trust(), nodes)
+        records = witnesses.watch(history(store))
+        audit.run(records if as_of is None else _adding_up(records, as_of, then))
         audit.finish()
         for journal, halted in store.query("SELECT journal, halted FROM cursor"):
             if journal in audit.reports:
                 audit.reports[journal].halted = halted
+    witnesses.check(partial(hash_at, book), live=True)
     if nodes is not None:
-        audit.compare_chain([nodes] if isinstance(nodes, Node) else nodes, answered_for)
+        audit.compare_chain(nodes, answered_for)
 
     deposits = list(audit.deposits.values())
     if as_of is not None:
@@ -50,7 +60,7 @@ def reconcile(
         verdict=audit.findings.verdict,
         head=audit.replay.head,
         findings=audit.findings.kept,
-        checks=audit.tallies(),
+        checks=audit.tallies(*witnesses.checks),
         escrows=list(audit.reports.values()),
         tokens=audit.tokens,
         deposits=deposits,

@@ -1,4 +1,5 @@
 from .bridge.agreements import Agreement as Agreement
+from .bridge.anchors import anchor as anchor
 from .bridge.calls import Call as Call
 from .bridge.client import Client as Client
 from .bridge.deployment import deploy as deploy
@@ -17,6 +18,9 @@ from .bridge.reconcile import reconcile as reconcile
 from .bridge.report import Reconciliation as Reconciliation
 from .bridge.signing import typed_data as typed_data
 from .bridge.terms import State as State
+from .bridge.trust import Trust as Trust
+from .bridge.verify import Verification as Verification
+from .bridge.verify import verify as verify
 from .bridge.wallet import Courier as Courier
 from .bridge.wallet import Unknown as Unknown
 from .bridge.wallet import Wallet as Wallet
@@ -33,6 +37,7 @@ from .ledger.errors import Broken as Broken
 from .ledger.errors import ClaimbookError as ClaimbookError
 from .ledger.errors import Refused as Refused
 from .ledger.errors import Unavailable as Unavailable
+from .ledger.evidence import export as export
 from .ledger.findings import Finding as Finding
 from .ledger.findings import Verdict as Verdict
 from .meter import Meter as Meter

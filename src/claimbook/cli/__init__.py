@@ -7,10 +7,12 @@ from typing import NoReturn
 import typer
 
 from claimbook.cli import (
+    anchor,
     book,
     budgets,
     demo,
     deploy,
+    evidence,
     funding,
     init,
     keys,
@@ -42,8 +44,16 @@ COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
         steps.send,
         budgets.budget,
     ],
-    "Operators": [init.init, deploy.deploy, keys.key, sync.sync, reconcile.reconcile, book.book],
-    "Auditors": [],
+    "Operators": [
+        init.init,
+        deploy.deploy,
+        keys.key,
+        sync.sync,
+        reconcile.reconcile,
+        anchor.anchor,
+        book.book,
+    ],
+    "Auditors": [evidence.export, evidence.verify],
 }
 """Every command, under its heading in the help. A `Typer` is a group with commands of its own."""
 

@@ -1,5 +1,9 @@
 """`claimbook deploy`."""
 
+from typing import Annotated, Literal
+
+from typer import Option
+
 from claimbook.cli import output
 from claimbook.cli.options import JsonOption, RpcOption
 from claimbook.cli.party import KeystoreOption, TimeoutOption, load_key
@@ -7,19 +11,21 @@ from claimbook.cli.party import KeystoreOption, TimeoutOption, load_key
 
 def deploy(
     rpc: RpcOption,
+    contract: Annotated[Literal["escrow", "anchor-log"], Option(help="Which one.")] = "escrow",
     keystore: KeystoreOption = None,
     timeout: TimeoutOption = "3m",
     as_json: JsonOption = False,
 ) -> None:
-    """Deploy an escrow, and print its address. Deploying gives no power over it."""
+    """Deploy an escrow or an anchor log, and print its address. That gives no power over it."""
     from claimbook.bridge import deployment
     from claimbook.bridge.abi import checksummed
     from claimbook.bridge.node import Node
     from claimbook.bridge.times import parse_duration
 
     node = Node(rpc)
-    address = deployment.deploy(node, load_key(keystore), parse_duration(timeout))
+    create = deployment.deploy if contract == "escrow" else deployment.deploy_anchor_log
+    address = create(node, load_key(keystore), parse_duration(timeout))
     if as_json:
-        output.say_json({"chain": node.chain_id, "escrow": address})
+        output.say_json({"chain": node.chain_id, contract.replace("-", "_"): address})
     else:
         output.say(checksummed(address))

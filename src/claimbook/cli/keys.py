@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Typer
 
-from claimbook.cli import output
+from claimbook.cli import anchor, output
 from claimbook.cli.options import JsonOption
 from claimbook.cli.party import KeystoreOption, load_key, password
 from claimbook.ledger.errors import BadInput
@@ -13,7 +13,8 @@ from claimbook.ledger.errors import BadInput
 if TYPE_CHECKING:
     from claimbook.bridge.keys import Key
 
-key = Typer(name="key", help="Make an encrypted keystore, or show a key's address.")
+key = Typer(name="key", help="Make a keystore, show a key's address, or replace the book's key.")
+key.command()(anchor.rotate)
 
 NewFile = Annotated[Path, Argument(metavar="FILE", help="The keystore to create.")]
 

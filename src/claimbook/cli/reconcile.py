@@ -1,6 +1,7 @@
 """`claimbook reconcile`."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -17,19 +18,33 @@ if TYPE_CHECKING:
 DEPOSITS_SHOWN = 40
 FINDINGS_SHOWN = 40
 
+AnswerForOption = Annotated[
+    list[str] | None,
+    Option(
+        "--answer-for",
+        metavar="TOKEN",
+        help="A token that you answer for. Once any is listed, others cannot fail the check.",
+    ),
+]
+ReceiptsOption = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="Receipts that a client kept, one a line.")
+]
+SignersOption = Annotated[
+    list[str] | None, Option(metavar="ADDRESS", help="A key that you know to be the book's.")
+]
+AnchorLogsOption = Annotated[
+    list[str] | None, Option(metavar="ADDRESS", help="A log that you know the book anchors in.")
+]
+
 
 def reconcile(
     book: BookOption,
     rpc: OptionalRpcOption = None,
     offline: Annotated[bool, Option("--offline", help="Leave the chain out.")] = False,
-    token: Annotated[
-        list[str] | None,
-        Option(
-            "--answer-for",
-            metavar="TOKEN",
-            help="A token that you answer for. Once any is listed, others cannot fail the check.",
-        ),
-    ] = None,
+    token: AnswerForOption = None,
+    receipts: ReceiptsOption = None,
+    signer: SignersOption = None,
+    anchor_log: AnchorLogsOption = None,
     as_of: Annotated[
         str | None,
         Option(
@@ -41,14 +56,19 @@ def reconcile(
     """Check that the stored book, a replay of its history and the chain all agree."""
     from claimbook.bridge import reconcile as reconciliation
     from claimbook.bridge.chains import nodes_by_chain
+    from claimbook.bridge.trust import Trust
     from claimbook.ledger.book import Book
 
     if not offline and not rpc:
         raise BadInput("give --rpc URL to check against the chain, or --offline to leave it out")
     then = None if as_of is None else _moment(as_of)
+    logs = () if offline else anchor_log or ()
+    trust = Trust.of(signers=signer or (), anchor_logs=logs, receipts=receipts or ())
     with Book.open(book) as opened:
         nodes = None if offline or not rpc else nodes_by_chain(rpc)[0]
-        result = reconciliation.reconcile(opened, nodes, tokens=token or (), as_of=then)
+        result = reconciliation.reconcile(
+            opened, nodes, tokens=token or (), as_of=then, trust=trust
+        )
     if json:
         say_json(result.to_json())
     else:
@@ -72,15 +92,20 @@ def _moment(text: str) -> int | datetime:
 def show(result: "Reconciliation") -> None:
     """Print a reconciliation for a person."""
     _show_deposits(result)
+    show_escrows(result)
+    show_checks(result.checks, result.findings)
+    offline = any(escrow.block is None for escrow in result.escrows)
+    caveat = ", not checked against the chain" if offline else ""
+    say(f"Verdict: {result.verdict}, as of record {result.head.position:,}{caveat}")
+
+
+def show_escrows(result: "Reconciliation") -> None:
+    """Print how far the history has got with each escrow, and what the escrow holds."""
     for token in result.tokens:
         say(_token_line(token))
     for escrow in result.escrows:
         say(_escrow_line(escrow))
     say()
-    show_checks(result.checks, result.findings)
-    offline = any(escrow.block is None for escrow in result.escrows)
-    caveat = ", not checked against the chain" if offline else ""
-    say(f"Verdict: {result.verdict}, as of record {result.head.position:,}{caveat}")
 
 
 def show_checks(checks: list[Tally], findings: list[Finding]) -> None:
