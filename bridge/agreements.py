@@ -30,9 +30,14 @@ _Time = Annotated[Number, Field(lt=2**37)]
 _Window = Annotated[Number, Field(le=LONGEST_WAIT)]
 
 
+def canonical(text: str) -> str:
+    """The one spelling of texts that look the same."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
 def hash_reference(reference: str) -> str:
-    """A reference as the chain sees it. Spellings that look the same hash the same."""
-    text = unicodedata.normalize("NFC", reference.strip())
+    """A reference as the chain sees it."""
+    text = canonical(reference)
     if not 0 < len(text) <= LONGEST_REFERENCE or not text.isprintable():
         raise BadInput(f"a reference must be 1 to {LONGEST_REFERENCE} printable characters")
     return to_hex(keccak(text.encode()))
@@ -145,6 +150,6 @@ class Agreement(Document):
 
 def job_file(folder: Path, deposit: str, reference: str) -> Path:
     """Where a job's file goes. No reference can lead out of the folder, or to another's file."""
-    words = re.findall("[a-z0-9]+", unicodedata.normalize("NFC", reference).lower())
+    words = re.findall("[a-z0-9]+", canonical(reference).lower())
     tag = allocation_id(deposit, hash_reference(reference))[2:14]
     return folder / f"{'-'.join(words)[:60] or 'job'}-{tag}.json"

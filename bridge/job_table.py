@@ -34,15 +34,17 @@ def read_offers(path: Path, shared: Mapping[str, Any]) -> list[Offer]:
     text = read_text(path)
     required = [name for name in REQUIRED if name == "reference" or not shared.get(name)]
     delimiter, header_row, names = _header(path, text, required)
+    filled = (row for row in _rows(path, text, delimiter) if row[0] > header_row and any(row[1]))
+    rows = list(islice(filled, MOST_JOBS + 1))
+    if len(rows) > MOST_JOBS:
+        raise BadInput(f"{path} has more than the limit of {MOST_JOBS} jobs")
+    amounts = [dict(zip(names, cells, strict=False)).get("amount", "") for _, cells in rows]
+    marks = _doubtful_marks(amounts, delimiter)
     offers = []
-    for number, cells in islice(_rows(path, text, delimiter), header_row, None):
-        if not any(cells):
-            continue
+    for number, cells in rows:
         source = f"{path}, row {number}"
         try:
-            if len(offers) == MOST_JOBS:
-                raise BadInput(f"more than the limit of {MOST_JOBS} jobs")
-            given = _cells(names, cells, delimiter)
+            given = _cells(names, cells, marks)
             if missing := [name for name in required if name not in given]:
                 raise BadInput(f"the {missing[0]} is empty")
         except BadInput as error:
@@ -84,7 +86,7 @@ def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str
         raise BadInput(f"{path}, row {number + 1}: {error}: check its quotes") from None
 
 
-def _cells(names: list[str], cells: list[str], delimiter: str) -> dict[str, str]:
+def _cells(names: list[str], cells: list[str], marks: str) -> dict[str, str]:
     # An unquoted 1,200 is two cells, and only the count gives that away.
     if len(cells) != len(names):
         raise BadInput(f"it has {len(cells)} cells, but the header has {len(names)}")
@@ -93,15 +95,23 @@ def _cells(names: list[str], cells: list[str], delimiter: str) -> dict[str, str]
     if re.fullmatch(r"[0-9][.,][0-9]+E\+[0-9]+", given.get("reference", "")):
         raise BadInput(f"the reference {given['reference']} was rounded: format its column as text")
     if "amount" in given:
-        given["amount"] = _plain_amount(given["amount"], delimiter)
+        given["amount"] = _plain_amount(given["amount"], marks)
     return given
 
 
-def _plain_amount(cell: str, delimiter: str) -> str:
+def _doubtful_marks(amounts: list[str], delimiter: str) -> str:
+    """The marks that may part thousands or decimals. A comma always may."""
+
+    def is_decimal(mark: str) -> bool:
+        return any(re.search(f"[{mark}](?:[0-9]{{1,2}}|[0-9]{{4,}})$", each) for each in amounts)
+
+    # Where the comma is the decimal mark, most spreadsheets part their cells with something else.
+    return ",." if is_decimal(",") or (delimiter != "," and not is_decimal(".")) else ","
+
+
+def _plain_amount(cell: str, marks: str) -> str:
     """An amount without its thousands marks, and with a decimal point."""
     text = " ".join(cell.split())  # any kind of space
-    # Where a comma is the decimal mark, spreadsheets part their cells with something else.
-    marks = "," if delimiter == "," else ",."
     if re.fullmatch(f"[1-9][0-9]{{0,2}}[{marks}][0-9]{{3}}", text):
         whole, part = text[:-4], text[-3:]
         raise BadInput(f"{cell!r} could mean two amounts: write {whole}{part} or {whole}.{part}0")

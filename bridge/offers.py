@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from claimbook.bridge.abi import checksummed
-from claimbook.bridge.agreements import LONGEST_WAIT, Agreement, Silence, job_file
+from claimbook.bridge.agreements import LONGEST_WAIT, Agreement, Silence, canonical, job_file
 from claimbook.bridge.documents import create
 from claimbook.bridge.escrow import Deposit, Escrow
 from claimbook.bridge.money import Amount
@@ -101,9 +101,9 @@ def _draft(
     units = deposit.token.units
     fields = {
         "format": "claimbook-agreement-1",
-        "reference": offer.reference.strip(),
-        "task": offer.task,
-        "criteria": offer.criteria,
+        "reference": canonical(offer.reference),
+        "task": canonical(offer.task),
+        "criteria": canonical(offer.criteria),
         "chain": escrow.chain,
         "escrow": escrow.address,
         "token": deposit.token.address,

@@ -49,7 +49,7 @@ _OUTCOMES = {
     Outcome.CONFLICT: "its reference is locked already, on other terms",
     Outcome.BAD_JOB: "its amount, beneficiary or deadline is not one that can be locked",
     Outcome.UNFUNDED: "the deposit has too little free",
-    Outcome.UNKNOWN: "nothing is locked on these terms",
+    Outcome.UNKNOWN: "nothing is locked on these terms: was the job file changed, or never sent?",
     Outcome.WRONG_STATE: "it {state}",
     Outcome.WRONG_PARTY: "only {party} may do that",
     Outcome.WRONG_AMOUNT: "{amount}",

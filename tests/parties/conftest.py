@@ -7,11 +7,10 @@ from typing import NamedTuple
 import pytest
 
 import servers
-from claimbook import Agreement, Client, Key, Node, Offer, Unavailable, Wallet, deploy
+from claimbook import Agreement, Client, Key, Node, Offer, Wallet, deploy
 from claimbook.bridge.abi import contract
-from claimbook.bridge.node import Patience
-from claimbook.bridge.transport import Http
 from claimbook.cli import main
+from proxy import proxy
 
 NAMES = "funder", "agent", "verifier", "arbiter", "stranger", "gasless"
 
@@ -26,34 +25,11 @@ class Ran(NamedTuple):
         return json.loads(self.out)
 
 
-class Tampering:
-    """A way to the node on which a test may answer some methods itself."""
-
-    name = "the test's node"
-
-    def __init__(self, url, **handlers):
-        self._http, self._handlers = Http(url, 10), handlers
-
-    def post(self, body):
-        request = json.loads(body)
-        if isinstance(request, list) or request["method"] not in self._handlers:
-            return self._http.post(body, 1 << 24)
-        answer = self._handlers[request["method"]](
-            request["params"], lambda: json.loads(self._http.post(body, 1 << 24))
-        )
-        if answer is None:
-            raise Unavailable("the connection broke")
-        return json.dumps({"jsonrpc": "2.0", "id": request["id"]} | answer).encode()
-
-
 class World(SimpleNamespace):
     """The node, the escrow, two tokens, and each name's address."""
 
     def client(self, name, node=None, **options):
         return Client(node or self.node, self.escrow, self.keys[name], **options)
-
-    def tampered(self, **handlers):
-        return Node([Tampering(self.anvil.url, **handlers)], Patience(first_pause=0))
 
     def create(self, name, *arguments):
         data = contract(name).deployment(*arguments)
@@ -110,6 +86,13 @@ def world(_world, tmp_path, monkeypatch):
     _world.anvil.call("anvil_dropAllTransactions")
     _world.anvil.call("evm_setAutomine", True)
     _world.anvil.call("evm_revert", snapshot)
+
+
+@pytest.fixture
+def faulty(world):
+    """A way to the node, whose `faults` a test can set."""
+    with proxy(world.anvil.url) as server:
+        yield server
 
 
 @pytest.fixture
