@@ -16,6 +16,8 @@ STEPS = {
     "lint": ["ruff check", "ruff format --check"],
     "types": ["mypy --package claimbook", "mypy scripts"],
     "solidity": ["solhint --disc --noPoster --max-warnings 0 contracts/**/*.sol"],
+    "slither": ["python scripts/analyse.py"],
+    "proofs": ["python scripts/prove.py"],
     "imports": ["lint-imports --no-cache --no-logo"],
     # Compiling first keeps the workers from each doing it, into the same files.
     "contracts": ["ape compile", "pytest -q -n 2 -p ape_test tests/contracts"],
