@@ -1,5 +1,6 @@
 """How long to bear with a node, and what it means when that runs out."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -49,15 +50,24 @@ class Setbacks:
         """Start afresh, since something worked."""
         self._attempts = self._patience.attempts()
         self._failures: list[Exception] = []
+        self._since, self._deadline = time.monotonic(), math.inf
+
+    @property
+    def overdue(self) -> bool:
+        """Whether trying again has taken as long as the first try, and all the patience too."""
+        return time.monotonic() > self._deadline
 
     def bear(self, failure: Exception) -> None:
         """Pause before the next try, or raise if there is to be none."""
         if not self._failures:
             next(self._attempts)
+            self._deadline = 2 * time.monotonic() - self._since + self._patience.total
         self._failures.append(failure)
         if next(self._attempts, None) is None:
             # A divergence stops the book, so it counts only if every try has shown it.
             doubts = [each for each in self._failures if not isinstance(each, Diverged)]
+            if doubts and self.overdue:
+                raise Unavailable(str(doubts[-1])) from None  # no time is left to start over
             raise (doubts or self._failures)[-1] from None
 
 

@@ -21,13 +21,13 @@ from claimbook.bridge.patience import Setbacks, in_background
 from claimbook.bridge.transport import Denied, Rejected, Throttled
 from claimbook.ledger.errors import Unavailable
 
-LOGS_A_REPLY = 2_000
+LOGS_A_REPLY = 1_000
 WIDEST = 1 << 22
 RANGE_BYTES = 8 << 20
 BLOCK_BYTES = 128 << 20
 """One block cannot be split, so it may be as large as its gas allows."""
 IN_FLIGHT = 6
-IN_FLIGHT_WHEN_DENSE = 2
+IN_FLIGHT_WHEN_DENSE = 3
 SOONEST_RETRIAL, LATEST_RETRIAL = 8, 256
 
 

@@ -122,7 +122,7 @@ class Reader:
                     yield good
                 if mark == tip.head.mark:
                     return
-                if stray and stretch not in again:
+                if (stray and stretch not in again) or (mark == before and setbacks.overdue):
                     break
             self._node.distrust()
             # Some nodes answer a range that is too wide for them with a part of it, or nothing.

@@ -19,7 +19,7 @@ from claimbook.bridge.reader import Reader, Tip, persist
 from claimbook.ledger.book import Book
 from claimbook.ledger.errors import Broken
 
-EVENTS_A_COMMIT = 8_000
+EVENTS_A_COMMIT = 4_000
 
 Progress = Callable[[int, int], None]
 """Takes how many events the book holds, and how many the escrow has."""

@@ -243,6 +243,13 @@ def test_a_range_that_times_out_is_narrowed(played, faulty, book):
     assert book.head() == played.head
 
 
+def test_a_slow_node_that_shows_nothing_is_not_asked_for_ever(played, faulty, book):
+    faulty.faults = [on(LOGS, faults.slow(0.2)), on(LOGS, answers([])), NO_RECEIPTS]
+    with pytest.raises(Unavailable, match="may lack that history"):
+        sync(book, Node(faulty.url, Patience(first_pause=0, tries=100, total=0.3)), played.escrow)
+    assert faulty.calls[LOGS] < 20
+
+
 def test_a_reply_that_is_too_large_is_narrowed(played, faulty, book, monkeypatch):
     monkeypatch.setattr(ranges, "RANGE_BYTES", 50_000)
     sync(book, Node(faulty.url), played.escrow)
