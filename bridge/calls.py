@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -68,7 +69,7 @@ class Call:
         """The arguments under the contract's names for them."""
         return dict(zip((each.name for each in self.parameters), self.arguments, strict=True))
 
-    @property
+    @cached_property
     def data(self) -> bytes:
         """The data of a transaction to the escrow."""
         consent = () if self.function == "collect" else (self.consent,)

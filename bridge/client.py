@@ -33,11 +33,17 @@ VALID_FOR = "1h"
 
 
 class _Withdrawal(Document):
-    """How a deposit stood when a withdrawal was sent whose outcome is not known yet."""
+    """A withdrawal, and how its deposit stood just before it."""
 
+    amount: Whole
     nonce: Whole
     free: Whole
     refunded: Whole
+
+    def landed(self, retry: "_Withdrawal") -> bool:
+        """Whether the deposit shows this one as done, by the time of another of its amount."""
+        moved = min(self.free - retry.free, retry.refunded - self.refunded)
+        return retry.nonce > self.nonce and moved >= self.amount == retry.amount
 
 
 class Client:
@@ -213,18 +219,23 @@ class Client:
         """
         deposit, amount = call.arguments
         funds = self.escrow.deposit(deposit)
-        path = self.plan.folder / f".withdrawal-{deposit}-{amount:d}.json"
+        path = self.plan.folder / f".withdrawal-{deposit}.json"
+        now = _Withdrawal(
+            amount=amount, nonce=funds.nonce, free=funds.free, refunded=funds.refunded
+        )
         then = _Withdrawal.of(read_json(path), str(path)) if path.exists() else None
-        if then and then.nonce < funds.nonce:
+        if then and then != now:
             path.unlink()
-            if min(then.free - funds.free, funds.refunded - then.refunded) >= amount:
+            if then.landed(now):
                 return [Row(deposit, "repeated", f"withdrew {funds.token.show(amount)} already")]
         if row := foresee(self.escrow, call, self.address)[0]:
             return [row]
-        if not path.exists():
-            now = _Withdrawal(nonce=funds.nonce, free=funds.free, refunded=funds.refunded)
+        if then != now:
             create({path: now.model_dump(mode="json")})
-        (row,) = self._deliver(self._signed(replace(call, nonce=funds.nonce), VALID_FOR), [None])
-        if row.status == "done":
+        try:
+            (row,) = self._deliver(self._signed(replace(call, nonce=now.nonce), VALID_FOR), [None])
+        except Refused as error:
+            (row,) = refusal(self.escrow, call, self.address, error)
+        if row.status == "done" or then != now:  # or else the first try may have got in before it
             path.unlink(missing_ok=True)
         return [row]

@@ -251,9 +251,9 @@ class Escrow:
             return None
         events = [last_step]
         if not isinstance(last_step.fact, Claimed):
-            with suppress(Rejected):
+            with suppress(Unavailable):
                 first = self._first_block_at(job.drafted)
-                events = self._events(job.id, first, last_step.provenance.block)
+                events = self._events(job.id, first, last_step.provenance.block, retry=False)
         return next((each.fact.result for each in events if isinstance(each.fact, Claimed)), None)
 
     def _is_final(self, standing: Standing) -> bool:
@@ -283,14 +283,14 @@ class Escrow:
             high, stride = low, stride * 2
         return bisect_left(range(high), moment, low, key=time_of)
 
-    def _events(self, subject: str, first: int, last: int) -> list[Event]:
+    def _events(self, subject: str, first: int, last: int, retry: bool = True) -> list[Event]:
         query = {
             "address": self.address,
             "topics": [None, subject],
             "fromBlock": hex(first),
             "toBlock": hex(last),
         }
-        logs = self.node.request("eth_getLogs", query, into=list[Log])
+        logs = self.node.request("eth_getLogs", query, into=list[Log], retry=retry)
         return [each for each in self.events_in(logs) if each.id == subject]
 
     def events_in(self, logs: Iterable[Log]) -> list[Event]:

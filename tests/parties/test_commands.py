@@ -45,6 +45,12 @@ def test_a_job_is_locked_checked_claimed_judged_and_the_rest_withdrawn(world, ru
     assert (world.holds(world.agent), world.holds(world.funder)) == (150, 848.5)
 
 
+def test_check_takes_the_escrow_from_the_agent_and_not_from_the_job_file(run, lock):
+    job, trusted = lock(), run("agent", "deploy").out.strip()
+    ran = run("agent", f"check {job} --accept {{usdc}} --escrow {trusted}")
+    assert (ran.status, "is for escrow" in ran.err) == (2, True)
+
+
 def test_a_dispute_is_ruled_on(world, run, lock):
     job = lock(DISPUTABLE)
     run("agent", f"claim {job}")
@@ -200,7 +206,6 @@ def test_a_safe_executes_the_batches_and_show_follows_the_events(world, run):
 
 
 def test_a_keystore_deploys_and_its_key_is_never_shown(world, run, monkeypatch):
-    monkeypatch.setattr("eth_account.account.Account._default_kdf", "pbkdf2")
     monkeypatch.setenv("CLAIMBOOK_PASSWORD", "open sesame")
     assert run("agent", "key import agent.json").out.lower().strip() == world.agent
     kept = Path("agent.json").read_text()

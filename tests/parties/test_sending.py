@@ -67,6 +67,14 @@ def test_two_withdrawals_with_known_outcomes_are_two(world):
     assert money(world) == (780, 220)
 
 
+def test_a_withdrawal_that_never_went_out_is_not_taken_for_a_later_one(world, run, faulty):
+    faulty.faults = [on(SEND, answers("0x"))]
+    assert run("funder", f"withdraw march 10 --timeout 0s --rpc {faulty.url}").status == 3
+    for amount in 20, 10:
+        run("funder", f"withdraw march {amount}")
+    assert (money(world), list(Path("jobs").iterdir())) == ((730, 270), [])
+
+
 def test_a_dropped_transaction_is_sent_again_as_the_same_bytes(world, faulty):
     sent = []
 

@@ -64,6 +64,7 @@ def show(
 def check(
     file: Annotated[Path, Argument(metavar="JOB_FILE")],
     rpc: RpcOption,
+    escrow: Annotated[str, Option(metavar="ADDRESS", help="The escrow that you trust.")],
     accept: Annotated[
         list[str], Option(metavar="ADDRESS", help="A token that you take. Repeat it for more.")
     ],
@@ -81,8 +82,9 @@ def check(
     from claimbook.bridge.node import Node
 
     job = Agreement.read(file)
-    escrow, me = Escrow(Node(rpc), job.escrow), _own(address, keystore)
-    found = escrow.check(job, beneficiary=me, tokens=accept, verifiers=trust or None)
+    # Not the job file's escrow: a forged deployment can pair the true code with false deposits.
+    place, me = Escrow(Node(rpc), escrow), _own(address, keystore)
+    found = place.check(job, beneficiary=me, tokens=accept, verifiers=trust or None)
     if as_json:
         output.say_json({"ok": bool(found)} | views.as_json(found))
     else:
@@ -92,7 +94,7 @@ def check(
             output.say("Funded and final, as the job file says, in a token that you accept.")
         if found.funder_judges:
             output.say("The verifier is on the funder's side, and gains by awarding nothing.")
-        _say(_terms(job, escrow.token(job.token)))
+        _say(_terms(job, place.token(job.token)))
     if not found:
         raise Exit(1)
 
