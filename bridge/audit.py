@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from claimbook.bridge.anchors import Logs
 from claimbook.bridge.journal import sequence_of
+from claimbook.bridge.metered_claims import CLAIMS, MeteredClaims
 from claimbook.bridge.node import Node
 from claimbook.bridge.onchain import CONTRACT, SOLVENCY, asset_of, compare_chain
 from claimbook.bridge.replay import JOURNALS, Escrows
 from claimbook.bridge.report import Amounts, DepositReport, EscrowReport, TokenReport
+from claimbook.ledger.budgets.replay import BUDGETS, DECISIONS, Decisions
 from claimbook.ledger.errors import Unavailable
 from claimbook.ledger.findings import Tally
 from claimbook.ledger.records import Record
@@ -30,7 +32,9 @@ class Audit:
         self.findings = self.replay.findings
         self.stored = Stored(self.replay, store)
         self.escrows = Escrows(self.replay, self.stored)
+        self.decisions = Decisions(self.replay, self.stored)
         self.logs = Logs(self.replay)
+        MeteredClaims(self.replay, self.escrows, self.decisions.model)
         self.deposits: dict[int, DepositReport] = {}
         """By fund, once finished."""
         self.reports: dict[int, EscrowReport] = {}
@@ -42,6 +46,9 @@ class Audit:
             POSTINGS,
             *((BALANCES, STATES) if store else ()),
             FUNDING,
+            DECISIONS,
+            BUDGETS,
+            CLAIMS,
         ]
 
     def run(self, records: Iterable[Record]) -> None:
@@ -51,6 +58,7 @@ class Audit:
     def finish(self) -> None:
         """Check all that must hold where the history ends."""
         self.escrows.finish()
+        self.decisions.finish()
         self._check_funding(self.stored.finish())
         for journal in self.escrows.journals.values():
             chain, address = journal.escrow.chain, journal.escrow.address

@@ -1,17 +1,15 @@
 """Copying a book whole, from either database to either."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from claimbook.ledger import records, schema
 from claimbook.ledger.book import Book
 from claimbook.ledger.errors import Broken, Refused
 from claimbook.ledger.records import EMPTY, Head
-from claimbook.ledger.store import Row, Store
+from claimbook.ledger.store import Store, pages
 
 Progress = Callable[[int, int], None]
 """Takes how many rows have been copied, and how many there are."""
-
-_PAGE = 8192
 
 
 def move(source: Book, target: Book, on_progress: Progress | None = None) -> Head:
@@ -48,7 +46,7 @@ def copy(source: Store, target: Store, on_progress: Progress | None = None) -> H
         for table in tables:
             key = [column.name for column in table.primary_key]
             columns = key + [column.name for column in table.columns if not column.primary_key]
-            for rows in _pages(source, table.name, columns, len(key)):
+            for rows in pages(source, table.name, columns, len(key)):
                 target.insert(table.name, columns, rows)
                 done += len(rows)
                 if on_progress:
@@ -60,16 +58,6 @@ def copy(source: Store, target: Store, on_progress: Progress | None = None) -> H
     if Head(position, digest) != (head := records.head(source)):
         raise Broken("the copy does not hash to the source's head: run `claimbook reconcile` on it")
     return head
-
-
-def _pages(store: Store, table: str, columns: list[str], keys: int) -> Iterator[list[Row]]:
-    key = ",".join(columns[:keys])
-    select, order = f"SELECT {','.join(columns)} FROM {table}", f"ORDER BY {key} LIMIT {_PAGE}"
-    rows = store.query(f"{select} {order}")
-    while rows:
-        yield rows
-        after = f"WHERE ({key}) > ({','.join('?' * keys)})"
-        rows = store.query(f"{select} {after} {order}", *rows[-1][:keys])
 
 
 def _holds(book: Book, head: Head) -> bool:

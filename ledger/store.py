@@ -4,7 +4,7 @@ SQL is written once for both databases: `?` marks a parameter, and `= ANY(?)` ta
 Amounts go in and come out as decimal strings.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -47,3 +47,14 @@ def overwrite(columns: Sequence[str], key: int) -> str:
     """The clause that turns an insert into `Store.save`."""
     changes = ", ".join(f"{column} = excluded.{column}" for column in columns[key:])
     return f"ON CONFLICT ({', '.join(columns[:key])}) DO UPDATE SET {changes}"
+
+
+def pages(store: Store, table: str, columns: Sequence[str], key: int = 1) -> Iterator[list[Row]]:
+    """A whole table, a page at a time, in the order of its first `key` columns."""
+    keys = ",".join(columns[:key])
+    select, order = f"SELECT {','.join(columns)} FROM {table}", f"ORDER BY {keys} LIMIT 8192"
+    after = f"WHERE ({keys}) > ({','.join('?' * key)})"
+    rows = store.query(f"{select} {order}")
+    while rows:
+        yield rows
+        rows = store.query(f"{select} {after} {order}", *rows[-1][:key])

@@ -8,7 +8,7 @@ from claimbook.ledger.assets import Asset
 from claimbook.ledger.findings import Findings
 from claimbook.ledger.records import BOUNDARY
 from claimbook.ledger.replay import HISTORY, Replay
-from claimbook.ledger.store import Row, Store
+from claimbook.ledger.store import Row, Store, pages
 
 BALANCES = "balances"
 """The check that each stored balance is the sum of its entries."""
@@ -31,15 +31,18 @@ class Stored:
         self._replay, self._store = replay, store
         self._tables: list[_Table] = []
 
-    def table(self, table: str, columns: Sequence[str], name: Callable[[Row], str]) -> Expect:
+    def table(
+        self, table: str, columns: Sequence[str], name: Callable[[Row], str], position: int = 0
+    ) -> Expect:
         """Return the function by which a model says each row that a table must hold, once.
 
-        The first column is the key, and is a position. `name` gives a row's name in a finding.
+        The first column is the key, and the one at index `position` is a position that no other
+        row has. `name` gives a row's name in a finding.
         """
         if self._store is None:
             return lambda _row: None
-        findings = self._replay.findings
-        self._tables.append(_Table(self._store, table, columns, name, findings, self.repairs))
+        findings, repairs = self._replay.findings, self.repairs
+        self._tables.append(_Table(self._store, table, columns, position, name, findings, repairs))
         return self._tables[-1].expect
 
     def finish(self) -> dict[int, Mapping[str, int]]:
@@ -87,14 +90,16 @@ class _Table:
         store: Store,
         table: str,
         columns: Sequence[str],
+        position: int,
         name: Callable[[Row], str],
         findings: Findings,
         repairs: list[Repair],
     ) -> None:
         self._store, self._findings, self._repairs = store, findings, repairs
         self._table, self._columns, self._name = table, columns, name
-        self._select = f"SELECT {','.join(columns)} FROM {table} WHERE {columns[0]}"
-        self._waiting: dict[int, Row] = {}
+        self._select = f"SELECT {','.join(columns)} FROM {table}"
+        self._position = position
+        self._waiting: dict[object, Row] = {}
         self._matched = 0
         self._seen = bytearray()  # a bit for each position
 
@@ -107,11 +112,12 @@ class _Table:
         self._compare()
         if self._store.query(f"SELECT count(*) FROM {self._table}") == [(self._matched,)]:
             return
-        after = -(2**63)
-        while rows := self._store.query(f"{self._select} > ? ORDER BY 1 LIMIT {_PAGE}", after):
+        for rows in pages(self._store, self._table, self._columns):
             for row in rows:
-                byte, bit = divmod(after := row[0], 8)
-                if not (0 <= byte < len(self._seen) and self._seen[byte] >> bit & 1):
+                byte, bit = divmod(row[self._position], 8)
+                if 0 <= byte < len(self._seen) and self._seen[byte] >> bit & 1:
+                    self._seen[byte] ^= 1 << bit
+                else:
                     self._unexpected(row)
 
     def _compare(self) -> None:
@@ -119,11 +125,14 @@ class _Table:
         if not waiting:
             return
         self._findings.cases[STATES] += len(waiting)
-        self._seen += bytes(max(0, max(waiting) // 8 + 1 - len(self._seen)))
-        for found in self._store.query(f"{self._select} = ANY(?)", list(waiting)):
-            row = waiting.pop(key := found[0])
+        last = max(row[self._position] for row in waiting.values())
+        self._seen += bytes(max(0, last // 8 + 1 - len(self._seen)))
+        query = f"{self._select} WHERE {self._columns[0]} = ANY(?)"
+        for found in self._store.query(query, list(waiting)):
+            row = waiting.pop(found[0])
+            byte, bit = divmod(row[self._position], 8)
+            self._seen[byte] |= 1 << bit
             self._matched += 1
-            self._seen[key // 8] |= 1 << key % 8
             if row != found:
                 self._different(row, found)
         for row in waiting.values():

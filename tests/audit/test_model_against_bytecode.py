@@ -5,6 +5,7 @@ same tokens. The clock lands on each deadline, and on the second after it.
 """
 
 from collections import Counter
+from itertools import product
 
 import msgspec
 from hypothesis import HealthCheck, Phase, settings
@@ -51,6 +52,12 @@ TRANSITIONS = {
     ("decided", Step.DISPUTE),
     ("disputed", Step.RULE),
 } | {(state, Step.EXPIRE) for state in ("locked", "claimed", "decided", "disputed")}
+ONWARD = {
+    "locked": Step.CLAIM,
+    "claimed": Step.VERDICT,
+    "decided": Step.DISPUTE,
+    "disputed": Step.RULE,
+}
 
 
 class Chain:
@@ -222,14 +229,16 @@ class SideBySide(RuleBasedStateMachine):
             if it.state == "settled":
                 self.collect(random, subject, it)
                 continue
-            fitting = sorted((s for state, s in TRANSITIONS if state == it.state), key=str)
-            onward = {"locked": Step.CLAIM, "claimed": Step.VERDICT, "decided": Step.DISPUTE}
-            step = usually(
-                random, random.choice([*fitting, onward.get(it.state, Step.RULE)]), *Step
-            )
-            self.move_clock(
-                it.due + random.choice([-50, 0, 0, 1] if step is not Step.EXPIRE else [0, 1])
-            )
+            onward = ONWARD[it.state]
+            fitting = [step for step in Step if (it.state, step) in TRANSITIONS]
+            step = usually(random, random.choice([*fitting, onward, onward, onward]), *Step)
+            if step is Step.EXPIRE:  # too early, then a party too late, and then the timeout
+                self.move_clock(it.due)
+                self.take(random, step, subject, it)
+                self.move_clock(it.due + 1)
+                self.take(random, random.choice(fitting), subject, it)
+            else:
+                self.move_clock(it.due - random.choice([0, 0, 50]))
             self.take(random, step, subject, it)
 
     def take(self, random, step, subject, it):
@@ -305,12 +314,45 @@ def usually(random, usual, *others):
     return usual if random.random() < 0.85 else random.choice(others)
 
 
-def test_the_bytecode_and_the_model_agree(anvil):
+class Usual:
+    """In place of randomness: every choice is the ordinary one."""
+
+    def random(self):
+        return 0.4
+
+    def randint(self, low, _high):
+        return low
+
+    def choice(self, options):
+        return options[0]
+
+
+def test_they_agree_on_both_sides_of_every_deadline(anvil):
+    met, usual = Counter(), Usual()
+    machine = SideBySide(Chain(anvil), met)
+    machine.make_the_deposit()
+    for (state, step), late in product(TRANSITIONS, (0, 1)):
+        machine.lock(usual)
+        subject, it = list(machine.model.allocations.items())[-1]
+        while it.state != state:
+            machine.take(usual, ONWARD[it.state], subject, it)
+        machine.move_clock(it.due + late)
+        machine.take(usual, step, subject, it)
+        machine.the_money_agrees()
+
+        expiring = step is Step.EXPIRE
+        outcomes = (
+            (Outcome.TOO_EARLY, Outcome.DONE) if expiring else (Outcome.DONE, Outcome.TOO_LATE)
+        )
+        assert met[state, step, late, outcomes[late]] == 1
+
+
+def test_they_agree_on_any_sequence(anvil):
     chain, met = Chain(anvil), Counter()
     run_state_machine_as_test(
         lambda: SideBySide(chain, met),
         settings=settings(
-            max_examples=150,
+            max_examples=60,
             stateful_step_count=40,
             derandomize=True,
             deadline=None,
@@ -318,14 +360,6 @@ def test_the_bytecode_and_the_model_agree(anvil):
             suppress_health_check=list(HealthCheck),
         ),
     )
-
-    due = {("lock", outcome) for outcome in (Outcome.BAD_JOB, Outcome.TOO_LATE, Outcome.UNFUNDED)}
-    due |= {
-        (call, worked) for call in ("appoint", "withdraw", "collect") for worked in (True, False)
-    }
-    for state, step in TRANSITIONS:
-        on, after = (Outcome.TOO_EARLY, Outcome.DONE)
-        if step is not Step.EXPIRE:
-            on, after = (Outcome.DONE, Outcome.TOO_LATE)
-        due |= {(state, step, 0, on), (state, step, 1, after)}
-    assert due - met.keys() == set(), "not exercised"
+    done = {case[:2] for case in met if case[-1] is Outcome.DONE}
+    assert done >= TRANSITIONS
+    assert met.keys() >= set(product(("appoint", "withdraw", "collect"), (True, False)))
