@@ -64,6 +64,7 @@ def agree(
     """
     now = escrow.now()
     jobs: dict[Path, Agreement] = {}
+    new: list[Path] = []
     for offer in offers:
         with _naming(offer):
             path = job_file(folder, deposit.id, offer.reference)
@@ -73,7 +74,9 @@ def agree(
             drafted, salt = (earlier.drafted, earlier.salt) if earlier else (now, _salt())
             jobs[path] = job = _draft(escrow, deposit, offer, parent, drafted, salt)
             _require_time(job, offer)
-            if earlier and earlier != job:
+            if not earlier:
+                new.append(path)
+            elif earlier != job:
                 changed = next(name for name, value in job if getattr(earlier, name) != value)
                 raise Refused(
                     f"{path} has this reference with another {changed.replace('_', ' ')}, "
@@ -91,7 +94,8 @@ def agree(
         raise Refused(
             f"locking takes {show(needed)}, but the deposit has {show(deposit.free)} free"
         )
-    create({path: job.model_dump(mode="json") for path, job in jobs.items() if not path.exists()})
+    # This fails if another run has written one of them meanwhile, with a salt of its own.
+    create({path: jobs[path].model_dump(mode="json") for path in new})
     return agreed
 
 

@@ -18,7 +18,7 @@ def cli(network: str, options: tuple[str, ...]) -> None:
     if network.removesuffix(":foundry") != LOCAL:
         main(["deploy", "--rpc", configured_uri(network), *options])
     with networks.parse_network_choice(network) as provider:
-        key = Key(accounts.test_accounts[0].private_key)  # type: ignore[attr-defined]
+        key = Key(accounts.test_accounts[0].private_key)
         click.echo(checksummed(deploy(Node(str(provider.http_uri)), key)))
 
 

@@ -9,7 +9,7 @@ import pytest
 from eth_account.typed_transactions import TypedTransaction
 from hexbytes import HexBytes
 
-from claimbook import Agreement, Refused, Unknown, Wallet
+from claimbook import Agreement, BadInput, Refused, Unknown, Wallet
 from claimbook.bridge.abi import contract, to_hex
 from claimbook.bridge.money import authorization_domain
 from node_faults import answers, first, on, when
@@ -124,6 +124,20 @@ def test_a_job_file_is_never_replaced(world, run, lock):
     assert job.read_text() == written
     elsewhere = run("funder", f"{LOCK} --jobs elsewhere")
     assert ("locked already" in elsewhere.err, Path("elsewhere").exists()) == (True, False)
+
+
+def test_of_two_runs_at_once_only_the_one_that_wrote_the_job_file_locks(world, faulty):
+    reading = to_hex(contract("Escrow").member("allocations").topic[:4])
+
+    def the_other_run_writes(call, forward):
+        if call.params[0]["data"].startswith(reading):
+            world.client("funder").plan.lock("march", [world.offer()])
+        return forward(call)
+
+    faulty.faults = [on("eth_call", the_other_run_writes)]
+    with pytest.raises(BadInput, match="File exists"):
+        world.client("funder", faulty.url).lock("march", world.offer())
+    assert money(world) == (700, 300)
 
 
 def test_the_job_file_is_there_before_the_lock_is_sent(world):
