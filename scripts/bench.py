@@ -15,6 +15,7 @@ BENCHMARKS = {
     "gas": "gas a job, on each path through the escrow",
     "holds": "signed, durable decisions a second, beside a plain SQL transfer",
     "sync": "a cold sync on both databases, beside Envio",
+    "audit": "reconcile, export, verify and a statement on a long book, beside Envio",
 }
 
 
