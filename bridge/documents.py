@@ -59,6 +59,8 @@ class Document(BaseModel):
     @classmethod
     def of(cls, value: object, what: str) -> Self:
         """Validate plain values. The error names `what` they are, and the first bad field."""
+        if not isinstance(value, dict):
+            raise BadInput(f"{what}: expected a JSON object")
         try:
             return cls.model_validate(value)
         except ValidationError as error:
