@@ -1,5 +1,6 @@
 """Whatever a node does, a sync ends in the right book or in a clear stop."""
 
+import itertools
 from random import Random
 
 import pytest
@@ -143,6 +144,21 @@ def test_log_indexes_that_change_between_reads_post_nothing_twice(played, faulty
     assert booked(book, played.source) == len(played.logs)
 
 
+def test_no_early_batch_is_taken_from_a_fork(played, faulty, book, booked, monkeypatch):
+    monkeypatch.setattr(syncing, "EVENTS_A_COMMIT", 1)
+    faulty.faults = [range_limit(2), faults.each_log(lambda _: {"blockHash": OTHER_HASH})]
+    with pytest.raises(Unavailable, match="off its chain"):
+        sync(book, Node(faulty.url), played.escrow)
+    assert booked(book, played.source) == 0
+
+
+@pytest.mark.parametrize("tag", ["latest", "finalized"])
+def test_a_header_from_another_fork_is_no_ground_for_being_caught_up(played, faulty, book, tag):
+    faulty.faults = [faults.when(lambda call: tag in call.params, faults.other_hashes())]
+    with pytest.raises(Unavailable, match="changed block"):
+        sync(book, Node(faulty.url), played.escrow)
+
+
 def test_events_forged_with_digests_to_match_are_caught_by_the_head(played, faulty, book, booked):
     altered = played.logs[0] | {"data": played.logs[0]["data"][:-4] + "ffff"}
     forged, _ = faults.refolded([altered, *played.logs[1:]])
@@ -215,6 +231,18 @@ def test_one_stray_header_halts_nothing(played, faulty, book):
         faults.when(lambda call: "0x9" in call.params, first(2, faults.other_hashes()))
     ]
     assert sync(book, Node(faulty.url), played.escrow).caught_up
+
+
+def test_a_node_that_wavers_halts_nothing(played, faulty, book):
+    faulty.faults = [faults.finalized_at(9)]
+    sync(book, Node(faulty.url), played.escrow)
+    replies = itertools.cycle([answers(None), faults.other_hashes()])
+    faulty.faults = [
+        faults.when(lambda call: "0x9" in call.params, lambda *both: next(replies)(*both))
+    ]
+    with pytest.raises(Unavailable, match="lacks block 9"):
+        sync(book, Node(faulty.url), played.escrow)
+    assert cursor(book, played.source).halted is None
 
 
 def test_finality_is_the_block_that_two_nodes_hold_final(played, faulty, book):

@@ -73,6 +73,13 @@ def test_the_tail_runs_from_the_book_to_the_head(played, halfway):
     assert tail(played.url, played.source, halfway) == list(expected)
 
 
+def test_a_tail_that_folds_to_another_head_is_read_again(played, faulty):
+    altered = played.logs[0] | {"data": played.logs[0]["data"][:-4] + "ffff"}
+    forged, _ = faults.refolded([altered, *played.logs[1:]])
+    faulty.faults = [faults.on(LOGS, faults.first(1, faults.answers(forged)))]
+    assert tail(faulty.url, played.source, Cursor()) == list(range(1, len(played.logs) + 1))
+
+
 def test_a_book_that_the_chain_does_not_continue_is_broken(played, halfway):
     def mark(sequence):
         return Mark(bytes(22) + sequence.to_bytes(6))
