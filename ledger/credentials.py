@@ -1,0 +1,194 @@
+"""Tokens, and the readers that a funder lets in. Each change is a record, of hashes and names."""
+
+import secrets
+from collections.abc import Collection
+from hashlib import sha256
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from claimbook.ledger.budgets.requests import INTERNAL, Address, Hash, Name, Number, Time
+from claimbook.ledger.budgets.state import Keyring, keyring
+from claimbook.ledger.errors import BadInput, Refused
+from claimbook.ledger.store import Store
+from claimbook.ledger.writer import Writer
+
+Kind = Literal["agent", "operator"]
+
+_ANYONES = frozenset({"read", "note", "hold", "budget", "hire", "relay"})
+SCOPES: dict[str, frozenset[str]] = {
+    "agent": _ANYONES,
+    "operator": _ANYONES | {"metrics", "review"},
+}
+"""The most that each kind of token can be given."""
+
+TOKEN_PREFIX = "cbt_"
+MOST_READERS = 100
+LEASE_SECONDS = 0.25
+"""How long a server may go by what it last read of a credential. Whoever revokes one waits this
+long before saying so, and by then no server accepts it."""
+
+
+class Issued(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The body of a `token_issued` record."""
+
+    digest: Hash
+    kind: Kind
+    holder: Name
+    scopes: str
+    """In order, with a space between each two."""
+    expires: Time
+
+
+class Revoked(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The body of a `token_revoked` record."""
+
+    token: Number
+
+
+class Leave(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The body of a `reader_added` or `reader_removed` record."""
+
+    funder: Address
+    reader: Address
+
+
+class Credential(NamedTuple):
+    """A row of the `credential` table."""
+
+    id: int
+    digest: str
+    kind: Kind
+    holder: str
+    scopes: str
+    expires: int
+    revoked: int | None
+
+
+def digest_of(token: str) -> str:
+    """What is stored of a token. It has 256 random bits, so a slow hash would add nothing."""
+    return f"0x{sha256(token.encode()).hexdigest()}"
+
+
+def issue(
+    writer: Writer,
+    kind: Kind,
+    holder: str,
+    scopes: Collection[str],
+    *,
+    expires: int,
+    by: str,
+    now: int,
+) -> tuple[int, str]:
+    """Make a token that acts as `holder`. Returns its id, and the only copy of it."""
+    if not scopes or not SCOPES[kind].issuperset(scopes):
+        raise BadInput(f"an {kind}'s scopes are some of: {', '.join(sorted(SCOPES[kind]))}")
+    if expires <= now:
+        raise BadInput("the token's expiry has passed")
+    if holder in INTERNAL:
+        raise BadInput(f"the name {holder!r} is the book's own")
+    token = TOKEN_PREFIX + secrets.token_urlsafe(32)
+    issued = Issued(digest_of(token), kind, holder, " ".join(sorted(set(scopes))), expires)
+    body = _checked(issued)
+    if not fits(kind, holder, keyring(writer.store)):
+        is_one = "is" if kind == "agent" else "is not"
+        raise Refused(f"{holder} {is_one} one of the book's operators, so it has no {kind}'s token")
+    position = writer.append("token_issued", body, actor=by, time=now)
+    writer.flush()
+    row = (position, *msgspec.structs.astuple(issued), None)
+    writer.store.insert("credential", Credential._fields, [row])
+    return position, token
+
+
+def fits(kind: Kind, holder: str, keys: Keyring | None) -> bool:
+    """Whether a kind suits its holder, so that no change of operators changes a token's kind."""
+    if keys is None or not holder.startswith("0x"):
+        return True
+    return keys.is_operator(holder) == (kind == "operator")
+
+
+def revoke(writer: Writer, token: int, *, by: str, now: int) -> bool:
+    """End a token for good. Returns whether it was live."""
+    found = _credentials(writer.store, "id = ?", token) if 0 < token < 2**53 else []
+    if not found:
+        raise Refused(f"there is no token {token}")
+    if found[0].revoked:
+        return False
+    position = writer.append("token_revoked", _checked(Revoked(token)), actor=by, time=now)
+    writer.store.query("UPDATE credential SET revoked = ? WHERE id = ?", position, token)
+    return True
+
+
+def find(store: Store, digest: str) -> Credential | None:
+    """The token with this hash, unless it is revoked."""
+    return next(iter(_credentials(store, "digest = ? AND revoked IS NULL", digest)), None)
+
+
+def page(store: Store, after: int, limit: int) -> list[Credential]:
+    """The next tokens by id."""
+    return _credentials(store, "id > ? ORDER BY id LIMIT ?", after, limit)
+
+
+def add_reader(writer: Writer, funder: str, reader: str, now: int) -> bool:
+    """As a funder, let someone read its deposits. Returns whether that is new."""
+    body, present = _checked(Leave(funder, reader)), readers(writer.store, funder)
+    if reader == funder or reader in present:
+        return False
+    if len(present) >= MOST_READERS:
+        raise Refused(f"a funder has at most {MOST_READERS} readers")
+    position = writer.append("reader_added", body, actor=funder, time=now)
+    writer.flush()
+    writer.store.insert("reader", ("id", "funder", "reader"), [(position, funder, reader)])
+    return True
+
+
+def remove_reader(writer: Writer, funder: str, reader: str, now: int) -> bool:
+    """As a funder, take that back. Returns whether there was anything to take."""
+    if not reads(writer.store, reader, funder):
+        return False
+    body = _checked(Leave(funder, reader))
+    writer.store.query(
+        "UPDATE reader SET removed = ? WHERE funder = ? AND reader = ? AND removed IS NULL",
+        writer.append("reader_removed", body, actor=funder, time=now),
+        funder,
+        reader,
+    )
+    return True
+
+
+def reads(store: Store, reader: str, funder: str) -> bool:
+    """Whether a funder lets this reader in."""
+    live = "SELECT 1 FROM reader WHERE funder = ? AND reader = ? AND removed IS NULL"
+    return bool(store.query(live, funder, reader))
+
+
+def readers(store: Store, funder: str) -> list[str]:
+    """All whom a funder lets in."""
+    live = "SELECT reader FROM reader WHERE funder = ? AND removed IS NULL ORDER BY reader"
+    return [reader for (reader,) in store.query(live, funder)]
+
+
+def funders(store: Store, reader: str, after: int, limit: int) -> list[tuple[int, str]]:
+    """The next funders that let a reader in, each after the position at which it did."""
+    return store.query(
+        "SELECT id, funder FROM reader WHERE reader = ? AND removed IS NULL AND id > ?"
+        " ORDER BY id LIMIT ?",
+        reader,
+        after,
+        limit,
+    )
+
+
+def _credentials(store: Store, where: str, *parameters: object) -> list[Credential]:
+    select = f"SELECT {','.join(Credential._fields)} FROM credential WHERE {where}"
+    return list(map(Credential._make, store.query(select, *parameters)))
+
+
+def _checked(body: msgspec.Struct) -> bytes:
+    """A body that holds nothing but what its type allows, and so no free text."""
+    encoded = msgspec.json.encode(body)
+    try:
+        msgspec.json.decode(encoded, type=type(body))
+    except msgspec.ValidationError as error:
+        raise BadInput(f"that cannot go on record: {error}") from None
+    return encoded

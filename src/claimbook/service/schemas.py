@@ -1,0 +1,351 @@
+"""What the API takes and gives, beside the views of `claimbook.bridge.reads.shapes`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, StrictBool
+
+from claimbook.bridge.agreements import Agreement, Silence
+from claimbook.bridge.calls import CallForm
+from claimbook.bridge.documents import Address, Document, Hash, Number
+from claimbook.bridge.reads.shapes import AssetView, Minor, Shape, StepName
+
+Typed = Annotated[str, Field(max_length=200)]
+"""What a person typed, such as `12.50` or `3d`."""
+Prose = Annotated[str, Field(max_length=65_536)]
+Signature = Annotated[str, Field(pattern="^0x([0-9a-fA-F]{2})*$", max_length=16_384)]
+
+
+class Form(Document):
+    """A request's body."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Problem(Shape):
+    """An error, as RFC 9457 has it."""
+
+    type: str
+    """`urn:claimbook:` and the kind of problem."""
+    title: str
+    status: int
+    detail: str
+    """One line that names the cause."""
+    receipt: dict[str, Any] | None = None
+    """For a refusal that is on record, its signed receipt."""
+
+
+class EscrowInfo(Shape):
+    """An escrow that the service follows."""
+
+    chain: int
+    address: str
+
+
+class About(Shape):
+    """What this service is, and what it can do."""
+
+    version: str
+    escrows: list[EscrowInfo]
+    tokens: list[AssetView]
+    """Those that the operator answers for."""
+    book_key: str | None
+    """The address that signs receipts. Null if there are no budgets."""
+    sender: str | None
+    """The address that hires and relays. Null if there is none."""
+
+
+class ChallengeForm(Form):
+    """Who wants to sign in."""
+
+    address: Address
+    chain: Number | None = None
+    """Where a contract wallet lives. By default, the first escrow's chain."""
+
+
+class Challenge(Shape):
+    """An EIP-4361 message, for `personal_sign`."""
+
+    message: str
+
+
+class SignInForm(Form):
+    """A challenge, and its signature by a key or an ERC-1271 wallet."""
+
+    message: Annotated[str, Field(max_length=2048)]
+    signature: Signature
+
+
+class Identity(Shape):
+    """Who the caller is."""
+
+    name: str
+    """An address in lower case, or an opaque id."""
+    kind: Literal["wallet", "agent", "operator"]
+    scopes: list[str]
+    expires: int
+
+
+class Session(Identity):
+    """A new session."""
+
+    token: str
+    """Send it as `Authorization: Bearer TOKEN`."""
+
+
+class ReadGrant(Shape):
+    """A funder lets a reader see its deposits, their allocations and their statements."""
+
+    funder: str
+    reader: str
+
+
+class Done(Shape):
+    """A write that is durable."""
+
+    changed: bool
+    """False if things were so already."""
+
+
+class ResultForm(Form):
+    """Where a piece of work is, or the work itself. The service never fetches it."""
+
+    reference: Annotated[str, Field(min_length=1, max_length=65_536)]
+    hash: Hash | None = None
+    """The work's SHA-256. By default that of `reference` itself, in UTF-8."""
+
+
+class ResultView(Shape):
+    """What the beneficiary said of the work whose hash it claimed."""
+
+    reference: str
+    hash: str
+
+
+class DepositForm(Form):
+    """Put money in."""
+
+    token: Address
+    amount: Typed
+    reference: Typed
+    """The funder's name for it. One name is one deposit."""
+    chain: Number | None = None
+    escrow: Address | None = None
+    """Needed only where the service follows several."""
+
+
+class WithdrawForm(Form):
+    """Take money back."""
+
+    deposit: Hash
+    amount: Typed | None = None
+    """By default, all that is free."""
+
+
+class AppointForm(Form):
+    """Name, replace or remove the manager, who can spend all that is free."""
+
+    deposit: Hash
+    manager: Address | None
+
+
+class OfferForm(Form):
+    """A job as a person states it, with amounts such as `12.50` and durations such as `3d`."""
+
+    reference: Typed
+    """A name for the job. One name is one job."""
+    beneficiary: Address
+    amount: Typed
+    deadline: Typed
+    """To claim by: `3d`, `2030-02-01` or `2030-02-01T17:00Z`."""
+    verifier: Address
+    silence: Silence
+    """What becomes of a claim that is not judged in time."""
+    task: Prose = ""
+    criteria: Prose = ""
+    verifier_fee: Typed = "0"
+    verdict_window: Typed = "3d"
+    arbiter: Address | None = None
+    dispute_fee: Typed = "0"
+    dispute_window: Typed = "3d"
+    ruling_window: Typed = "7d"
+    claim_optional: StrictBool = False
+    allow_short_windows: StrictBool = False
+
+
+class LockForm(OfferForm):
+    """Set money aside for a job."""
+
+    deposit: Hash
+
+
+class StepForm(Form):
+    """Take one of an allocation's `steps`."""
+
+    allocation: Hash
+    step: StepName
+    amount: Typed | None = None
+    """A claim's amount, by default the job's. For `verdict` and `rule`: one, `all` or `none`."""
+    result: ResultForm | None = None
+    """For a claim. It is kept for the parties, and its hash goes on chain."""
+
+
+class Transaction(Shape):
+    """For `eth_sendTransaction`, or one of the calls of `wallet_sendCalls`."""
+
+    to: str
+    data: str
+    purpose: str
+
+
+class Relayable(Shape):
+    """A call that the service can send. Put the signature into `call.consent.signature`."""
+
+    call: dict[str, Any]
+    typed_data: dict[str, Any] | None
+    """For `eth_signTypedData_v4`. Null if the call takes no signature."""
+
+
+class Plan(Shape):
+    """How the caller's wallet can do it. Nothing has been sent."""
+
+    chain: int
+    subject: str
+    """The id that the deposit or allocation has, or will have."""
+    summary: str
+    """What it will do, to show before the wallet's prompt."""
+    transactions: list[Transaction]
+    """To send in order. Empty if it has been done already."""
+    relayable: list[Relayable]
+    """The same with no ether, through `/api/relay`. Empty if that cannot be."""
+    job: Agreement | None = None
+    """For a lock, the job file."""
+
+
+class BudgetView(Shape):
+    """reserved = committed + released + retained + outstanding."""
+
+    id: int
+    parent: int | None
+    asset: AssetView
+    asset_id: int
+    status: Literal["active", "frozen", "revoked", "closed", "expired"]
+    grantor: str
+    spender: str
+    meter: str
+    """`sender` if it is for hiring."""
+    expires: int
+    calls: int
+    call_limit: int | None
+    bound_to: str | None
+    """The `CHAIN:ESCROW:ID` of its tree's allocation or deposit."""
+    ceiling: Minor
+    available: Minor
+    shared: Minor
+    withheld: Minor
+    reserved: Minor
+    committed: Minor
+    released: Minor
+    retained: Minor
+    outstanding: Minor
+    overrun: Minor
+    spent: Minor
+
+
+class HoldView(Shape):
+    """A hold."""
+
+    id: int
+    budget: int
+    state: Literal["reserved", "dispatched", "retained", "reversed", "reconciled"]
+    amount: Minor
+    committed: Minor | None
+    deadline: int
+
+
+class RelayForm(Form):
+    """A party's signed call, as `--sign-only` prints it or a plan gives it."""
+
+    call: CallForm
+
+
+class OperationView(Shape):
+    """Something that the sender is to get on chain."""
+
+    id: int
+    state: str
+    transaction: str | None
+    """The hash of the transaction that was mined for it, once there is one. It may not be final."""
+
+
+class Hire(Shape):
+    """A job that the sender locks out of a budget's deposit."""
+
+    job: Agreement
+    hold: int
+    operation: OperationView
+
+
+class ReviewItem(Shape):
+    """Something that is past its deadline, or unexplained."""
+
+    kind: str
+    subject: str
+    since: int
+    text: str
+    ways: list[str]
+    """The ways out of it."""
+
+
+class ReviewForm(Form):
+    """Take one of an item's ways out."""
+
+    kind: Typed
+    subject: Typed
+    way: Typed
+    signatures: Annotated[list[Signature], Field(max_length=16)] = []
+    """To release a hold, those of two operators."""
+
+
+class FollowerStatus(Shape):
+    """How far the book has got with one escrow."""
+
+    chain: int
+    escrow: str
+    phase: Literal["syncing", "caught_up", "waiting", "failing", "halted"]
+    sequence: int
+    lag: int
+    """The events that the book lacks. Once caught up, none of them is final."""
+    finalized_block: int | None
+    finalized_age: int | None
+    confirmed: bool
+    waiting: str | None
+    error: str | None
+    node_errors: int
+
+
+class LastVerdict(Shape):
+    """The latest scheduled reconciliation."""
+
+    verdict: Literal["ok", "broken", "unchecked"]
+    time: int
+    position: int
+    findings: list[str]
+    """The first hundred, or what stood in the way."""
+
+
+class Readiness(Shape):
+    """Whether what this copy says is current."""
+
+    ready: bool
+    reasons: list[str]
+
+
+class Status(Readiness):
+    """What an operator watches."""
+
+    escrows: list[FollowerStatus]
+    reconciliation: LastVerdict | None
+    oldest_open: int | None
+    """Since when the oldest item has been up for review."""
+    sender_wei: dict[int, Minor]
+    """The sender's ether, by chain."""
