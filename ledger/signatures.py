@@ -27,12 +27,17 @@ class Signer:
 
 def signer_of(message: str, signature: str) -> str | None:
     """The address that signed a message, or None if that is no signature."""
+    return signer_of_digest(_digest(message), signature)
+
+
+def signer_of_digest(digest: bytes, signature: str) -> str | None:
+    """As `signer_of`, for a hash that was made in some other way."""
     try:
         raw = bytes.fromhex(signature.removeprefix("0x"))
         if len(raw) != 65 or raw[64] not in (0, 1, 27, 28):  # hardware wallets give 0 and 1
             return None
         recoverable = raw[:64] + bytes([raw[64] % 27])
-        return _address(PublicKey.from_signature_and_message(recoverable, _digest(message), None))
+        return _address(PublicKey.from_signature_and_message(recoverable, digest, None))
     except ValueError:
         return None
 

@@ -2,6 +2,7 @@ from .bridge.agreements import Agreement as Agreement
 from .bridge.anchors import anchor as anchor
 from .bridge.calls import Call as Call
 from .bridge.client import Client as Client
+from .bridge.cursor import Source as Source
 from .bridge.deployment import deploy as deploy
 from .bridge.escrow import Check as Check
 from .bridge.escrow import Deposit as Deposit
@@ -16,6 +17,15 @@ from .bridge.outcomes import Report as Report
 from .bridge.outcomes import Row as Row
 from .bridge.reconcile import reconcile as reconcile
 from .bridge.report import Reconciliation as Reconciliation
+from .bridge.review import review as review
+from .bridge.sending.attempts import Limits as Limits
+from .bridge.sending.mandates import Mandate as Mandate
+from .bridge.sending.mandates import hiring_grant as hiring_grant
+from .bridge.sending.metering import claim_metered as claim_metered
+from .bridge.sending.metering import metering_grant as metering_grant
+from .bridge.sending.operations import Operation as Operation
+from .bridge.sending.operations import Stage as Stage
+from .bridge.sending.sender import Sender as Sender
 from .bridge.signing import typed_data as typed_data
 from .bridge.terms import State as State
 from .bridge.trust import Trust as Trust

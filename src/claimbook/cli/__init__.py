@@ -8,6 +8,7 @@ import typer
 
 from claimbook.cli import (
     anchor,
+    binding,
     book,
     budgets,
     demo,
@@ -18,6 +19,8 @@ from claimbook.cli import (
     keys,
     output,
     reconcile,
+    review,
+    sender,
     settings,
     showing,
     steps,
@@ -43,6 +46,8 @@ COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
         funding.manager,
         steps.send,
         budgets.budget,
+        binding.meter,
+        binding.mandate,
     ],
     "Operators": [
         init.init,
@@ -50,6 +55,8 @@ COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
         keys.key,
         sync.sync,
         reconcile.reconcile,
+        sender.sender,
+        review.review,
         anchor.anchor,
         book.book,
     ],
@@ -80,7 +87,8 @@ def _app() -> typer.Typer:
     for heading, commands in COMMANDS.items():
         for command in commands:
             if isinstance(command, typer.Typer):
-                app.add_typer(command, rich_help_panel=heading, no_args_is_help=True)
+                bare = not command.registered_callback  # or else it has a job of its own
+                app.add_typer(command, rich_help_panel=heading, no_args_is_help=bare)
             else:
                 app.command(rich_help_panel=heading)(command)
     return app

@@ -1,0 +1,135 @@
+"""`claimbook sender`, and the options of every command that sends with its key."""
+
+import signal
+import threading
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from claimbook.cli import output
+from claimbook.cli.options import BookOption, JsonOption, RpcOption
+from claimbook.cli.party import EscrowAddress, load_key
+from claimbook.cli.sync import GRACE_SECONDS, log_status
+from claimbook.cli.sync import _log as log
+
+if TYPE_CHECKING:
+    from claimbook.bridge.sending.operations import Operation
+    from claimbook.bridge.sending.sender import Sender
+    from claimbook.ledger.book import Book
+
+SENDER_KEY_VARIABLE = "CLAIMBOOK_SENDER_KEY"
+
+FundersOption = Annotated[
+    list[str],
+    Option("--funder", metavar="ADDRESS", help="A funder to serve. Repeat it for more than one."),
+]
+DailyGasOption = Annotated[
+    str, Option("--daily-gas", metavar="ETHER", help="The most that gas may cost in 24 hours.")
+]
+MaxFeeOption = Annotated[
+    str, Option("--max-fee", metavar="GWEI", help="The most to offer for a unit of gas.")
+]
+SenderKeystoreOption = Annotated[
+    Path | None,
+    Option(
+        "--sender-keystore",
+        metavar="FILE",
+        help=f"The sender's key, as `init` keeps it. Else {SENDER_KEY_VARIABLE}.",
+    ),
+]
+MAX_FEE = "100"
+
+
+@dataclass(frozen=True)
+class Sending:
+    """What the options say of a sender."""
+
+    rpc: list[str]
+    funders: list[str]
+    daily_gas: str
+    max_fee: str
+    keystore: Path | None
+
+    def open(self, book: "Book", escrow: str, *, keeper: bool = True) -> "Sender":
+        """The sender for one escrow."""
+        from claimbook.bridge.escrow import Escrow
+        from claimbook.bridge.keys import Key
+        from claimbook.bridge.node import Node
+        from claimbook.bridge.sending.attempts import Limits
+        from claimbook.bridge.sending.sender import Sender
+        from claimbook.ledger.amounts import parse_amount
+
+        limits = Limits(parse_amount(self.daily_gas, 18), parse_amount(self.max_fee, 9))
+        key = (
+            load_key(self.keystore) if self.keystore else Key.from_environment(SENDER_KEY_VARIABLE)
+        )
+        place = Escrow(Node(self.rpc), escrow)
+        return Sender(book, place, key, funders=self.funders, limits=limits, keeper=keeper)
+
+
+def sender(
+    rpc: RpcOption,
+    escrow: EscrowAddress,
+    book: BookOption,
+    funder: FundersOption,
+    daily_gas: DailyGasOption,
+    max_fee: MaxFeeOption = MAX_FEE,
+    sender_keystore: SenderKeystoreOption = None,
+    keeper: Annotated[bool, Option(help="Send the timeouts and collections that are due.")] = True,
+    once: Annotated[bool, Option("--once", help="Sync, make one round, and stop.")] = False,
+    json: JsonOption = False,
+) -> None:
+    """Follow an escrow, see operations through, and send what is due, until stopped."""
+    from concurrent.futures import FIRST_EXCEPTION, wait
+
+    from claimbook.bridge.follow import Follower
+    from claimbook.bridge.node import Node
+    from claimbook.bridge.patience import in_background
+    from claimbook.bridge.sync import Bridge
+    from claimbook.ledger.book import Book
+
+    bridge = Bridge(Node(rpc), escrow)
+    with Book.open(book, create=True) as opened:
+        sending = Sending(rpc, funder, daily_gas, max_fee, sender_keystore)
+        running = sending.open(opened, escrow, keeper=keeper)
+        if once:
+            bridge.sync(opened)
+            say_operations(running.tick(), json)
+            return
+        signals: list[int] = []
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda received, _frame: signals.append(received))
+        stop = threading.Event()
+        log("info", "started", sender=running.address)
+        runs = [
+            in_background(partial(Follower(opened, bridge, log_status).run, stop)),
+            in_background(partial(running.run, stop, log_news)),
+        ]
+        while not signals and not wait(runs, timeout=0.1, return_when=FIRST_EXCEPTION).done:
+            pass
+        stop.set()
+        for run in wait(runs, timeout=GRACE_SECONDS).done:
+            run.result()
+        log("info", "stopped")
+
+
+def log_news(moved: list["Operation"], trouble: str | None) -> None:
+    """Write a sender's news as lines of JSON."""
+    for each in moved:
+        log("info", "operation", id=each.id, nonce=each.nonce, state=each.state)
+    if trouble or not moved:
+        log("error" if trouble else "info", "sender", error=trouble)
+
+
+def say_operations(moved: list["Operation"], json: bool) -> None:
+    """Print where these operations now stand."""
+    if json:
+        output.say_json({"operations": moved})
+        return
+    for each in moved:
+        output.say(f"Operation {each.id}, at nonce {each.nonce}: {each.state}")
+    if not moved:
+        output.say("No operation has moved on.")
