@@ -13,10 +13,12 @@ from claimbook.ledger.errors import BadInput, Broken, ClaimbookError, Refused, U
 from claimbook.ledger.store import Row, overwrite
 
 # Writers take turns, and readers never wait. A writer that stalls loses its turn, so that one
-# paused process cannot hold up the others for ever.
+# paused process cannot hold up the others for ever. Its plans are kept for the session, so they
+# must not be the scans that suit a book while it is still small.
 _BEGIN_WRITING = """
     BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL idle_in_transaction_session_timeout = '30s';
+    SET LOCAL enable_seqscan = off;
     LOCK TABLE claimbook IN EXCLUSIVE MODE"""
 _BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _SESSION = """
