@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from copy import copy
 from itertools import islice
 from typing import NamedTuple, Self
 
@@ -58,6 +59,8 @@ class Desk:
             raise BadInput(f"a batch is 1 to {LARGEST_BATCH} requests, not {len(asks)}")
         if not INTERNAL.isdisjoint([ask.actor for ask in asks]):
             raise BadInput(f"these names are the book's own: {', '.join(sorted(INTERNAL))}")
+        if not (self._closed or self._worker.is_alive()):
+            raise BadInput("a desk does not survive a fork: open one in each process")
         call = _Call(tuple(asks), Future())
         call.answer.set_running_or_notify_cancel()
         with self._news:
@@ -101,8 +104,8 @@ class Desk:
                 for call in calls:  # nothing was committed, so find whose fault it is
                     self._serve([call], together=False)
             else:
-                for call in calls:
-                    call.answer.set_exception(error)
+                for call in calls:  # each may add notes of its own to the error
+                    call.answer.set_exception(copy(error) if together else error)
         else:
             for call in calls:
                 call.answer.set_result(list(islice(receipts, len(call.asks))))

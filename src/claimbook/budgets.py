@@ -17,7 +17,7 @@ from claimbook.ledger.budgets import deadlines, deciding, state
 from claimbook.ledger.budgets.decisions import Decision
 from claimbook.ledger.budgets.desk import LARGEST_BATCH, Desk
 from claimbook.ledger.budgets.receipts import Receipt
-from claimbook.ledger.budgets.requests import Ask, Grant, Narrow, Request, Revoke, Share
+from claimbook.ledger.budgets.requests import Ask, Grant, Narrow, Reconcile, Request, Revoke, Share
 from claimbook.ledger.budgets.state import Budget
 from claimbook.ledger.errors import BadInput
 from claimbook.ledger.signatures import Signer
@@ -119,6 +119,12 @@ class Budgets:
             asks = [Ask(first.actor, Revoke(each)) for each in below[start : start + LARGEST_BATCH]]
             receipts += self.desk.submit(asks).result()
         return receipts
+
+    def reconcile(self, hold: int, cost: Amount, *, key: str | None = None) -> Receipt:
+        """Report, as its meter, the cost of a hold whose outcome was not known in time."""
+        with self._book.reading() as store:
+            meter = self.meter(state.hold(store, hold).budget)
+        return self.decide(Reconcile(hold, _units(meter.token, cost)), by=meter.name, key=key)
 
     def decide(self, request: Request, *, by: str | None = None, key: str | None = None) -> Receipt:
         """Make any request."""

@@ -128,7 +128,9 @@ class Sequence:
         told = Counter()
         for held in (held for held in self.holds.values() if held.budget == row.id):
             ended = held.state in ("reversed", "reconciled")
-            rest = "released" if ended else "retained" if held.state == "retained" else "outstanding"
+            rest = (
+                "released" if ended else "retained" if held.state == "retained" else "outstanding"
+            )
             told.update({"reserved": held.amount, "committed": held.committed})
             told[rest] += held.amount - held.committed
         law = "committed", "released", "retained", "outstanding"

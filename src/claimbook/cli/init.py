@@ -47,7 +47,8 @@ def init(
         operators = operators or [made[role].address for role in roles[2:]]
         # A URL that differs from the book's name holds a password or options: it stays out.
         place = {"book": book} if opened.name == book else {}
-        written = _configure(place | {"book-keystore": str(files["book"])})
+        values = place | {"book-keystore": str(files["book"])}
+        written = _configure(values)
         found(opened, made["book"], operators)
 
     if json:
@@ -58,7 +59,7 @@ def init(
         rows = [(role, checksummed(made[role].address), str(files[role])) for role in roles]
         output.say_table(("key", "address", "keystore"), rows)
     if not written:
-        output.note(f"{settings.FILE} was there already, and is unchanged.")
+        output.note(f"{settings.FILE} is unchanged: see that it names {' and '.join(values)}.")
     if not place:
         output.note(f"The book's URL is not in {settings.FILE}: set CLAIMBOOK_BOOK.")
     if not operator:
