@@ -1,6 +1,6 @@
 """Where each escrow stands. All but the cursor follows from the history."""
 
-from sqlalchemy import CheckConstraint, UniqueConstraint
+from sqlalchemy import CheckConstraint, Index, UniqueConstraint, text
 
 from claimbook.ledger.tables.columns import Table, number, word
 
@@ -32,6 +32,13 @@ class Allocation(Table, table=True):
         UniqueConstraint("id", "journal"),
         CheckConstraint(
             "(due IS NULL) = (state = 'settled' AND unpaid = 0)", name="what_is_open_has_a_deadline"
+        ),
+        Index(
+            "allocation_by_parent",
+            "parent",
+            "position",
+            sqlite_where=text("parent IS NOT NULL"),
+            postgresql_where=text("parent IS NOT NULL"),
         ),
     )
 
