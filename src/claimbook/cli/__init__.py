@@ -23,6 +23,7 @@ from claimbook.cli import (
     sender,
     settings,
     showing,
+    statements,
     steps,
     sync,
 )
@@ -60,6 +61,7 @@ COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
         anchor.anchor,
         book.book,
     ],
+    "Accountants": [statements.statement, statements.trial_balance, statements.tree],
     "Auditors": [evidence.export, evidence.verify],
 }
 """Every command, under its heading in the help. A `Typer` is a group with commands of its own."""

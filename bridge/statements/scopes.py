@@ -1,0 +1,139 @@
+"""Whose statement it is, and which records can bear on it. They are found a page at a time."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Literal, NamedTuple, Self
+
+from claimbook.bridge.abi import parse_address
+from claimbook.bridge.cursor import sources
+from claimbook.bridge.statements.periods import NEVER
+from claimbook.ledger.errors import BadInput
+from claimbook.ledger.store import Row, Store
+
+PAGE = 512
+
+
+class Scope(NamedTuple):
+    """The whole book, one deposit, all of a funder's, or what one payee earned in any role."""
+
+    kind: Literal["book", "deposit", "funder", "payee"] = "book"
+    id: str | None = None
+
+    @classmethod
+    def parse(
+        cls, *, deposit: str | None = None, funder: str | None = None, payee: str | None = None
+    ) -> Self:
+        """Read at most one of these. With none, it is the whole book."""
+        if sum(given is not None for given in (deposit, funder, payee)) > 1:
+            raise BadInput("a statement is for a deposit, a funder or a payee: give only one")
+        if deposit is not None:
+            return cls("deposit", parse_id(deposit, "a deposit"))
+        if funder is not None:
+            return cls("funder", parse_address(funder))
+        return cls() if payee is None else cls("payee", parse_address(payee))
+
+    @property
+    def payee(self) -> str | None:
+        """The payee, if it is a payee's."""
+        return self.id if self.kind == "payee" else None
+
+
+def parse_id(text: str, what: str) -> str:
+    """Read the id of a deposit or an allocation."""
+    text = text.strip().lower()
+    if len(text) != 66 or text[:2] != "0x" or text[2:].strip("0123456789abcdef"):
+        raise BadInput(f"that is not the id of {what}: expected 0x and 64 hex digits")
+    return text
+
+
+def journals(store: Store, scope: Scope) -> list[int]:
+    """The escrows that could add to a scope. Anyone may yet pay or be paid through any of them."""
+    if scope.kind != "deposit":
+        return list(sources(store))
+    rows = store.query("SELECT journal FROM deposit WHERE id = ?", scope.id)
+    if not rows:
+        raise BadInput(f"the book has no deposit {shortened(scope.id)}: is it final, and synced?")
+    return [journal for (journal,) in rows]
+
+
+def shortened(unknown: str | None) -> str:
+    """Enough of an unknown id to know it by. It could be a key, pasted in the wrong place."""
+    return f"{unknown!s:.10}…"
+
+
+def positions(store: Store, scope: Scope, journal: int) -> Iterator[int]:
+    """The scope's records from one escrow, in the book's order, which is that of their times."""
+    if scope.kind == "book":
+        sql = "SELECT sequence, position FROM record WHERE journal = ? AND sequence > ? ORDER BY 1"
+        return (position for page in pages(store, sql, journal) for _, position in page)
+    if scope.kind == "payee":
+        sql = (
+            "SELECT position, fund, latest, state, kind FROM ("
+            " SELECT *, (SELECT kind FROM record WHERE position = latest) AS kind FROM allocation"
+            " WHERE ? IN (beneficiary, verifier, arbiter) AND state = 'settled' AND journal = ?"
+            ") AS earned WHERE position > ? ORDER BY position"
+        )
+        rows = chain.from_iterable(pages(store, sql, scope.id, journal))
+        return _interleaved((row[0], iter(payouts(store, *row))) for row in rows)
+    # A deposit's id begins with its funder's address, and no hex digit comes after `g`.
+    funds = store.query(
+        "SELECT fund, journal FROM deposit WHERE id >= ? AND id < ?", scope.id, f"{scope.id}g"
+    )
+    return _interleaved(
+        (fund, _of_fund(store, fund)) for fund, where in sorted(funds) if where == journal
+    )
+
+
+def payouts(
+    store: Store, allocation: int, fund: int, latest: int, state: str, kind: str
+) -> list[int]:
+    """An allocation's settlement and any collections, from its row and its last record's kind."""
+    if state != "settled":
+        return []
+    if kind == "settled":
+        return [latest]
+    rows = store.query(
+        "SELECT position FROM record WHERE fund = ? AND position > ? AND position <= ?"
+        " AND subject = ? AND kind IN ('settled', 'collected') ORDER BY position",
+        *(fund, allocation, latest, allocation),
+    )
+    return [position for (position,) in rows]
+
+
+def pages(store: Store, sql: str, *parameters: object) -> Iterator[list[Row]]:
+    """Page through a query in the order of its first column. Its last `?` is where to resume."""
+    after = 0
+    while page := store.query(f"{sql} LIMIT {PAGE}", *parameters, after):
+        yield page
+        if len(page) < PAGE:
+            return
+        after = page[-1][0]
+
+
+def _of_fund(store: Store, fund: int) -> Iterator[int]:
+    # With `fund = ?`, PostgreSQL may walk the whole history in search of a fund that is common.
+    sql = (
+        "SELECT position FROM record WHERE fund <= ? AND (fund, position) > (?, ?)"
+        " ORDER BY fund, position"
+    )
+    return (position for page in pages(store, sql, fund, fund) for (position,) in page)
+
+
+def _interleaved(runs: Iterable[tuple[int, Iterator[int]]]) -> Iterator[int]:
+    """Merge rising runs, each given with its floor, and in that order.
+
+    A run is begun only when its floor is reached, so memory follows what is open at one time.
+    """
+    begun: list[tuple[int, Iterator[int]]] = []
+
+    def advance(run: Iterator[int]) -> None:
+        if position := next(run, None):
+            heapq.heappush(begun, (position, run))
+
+    for floor, run in chain(runs, [(NEVER, iter(()))]):
+        while begun and begun[0][0] < floor:
+            position, its_run = heapq.heappop(begun)
+            yield position
+            advance(its_run)
+        advance(run)
