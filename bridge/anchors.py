@@ -201,14 +201,16 @@ def behind(book: Book, nodes: Sequence[Node], addresses: Sequence[str] = ()) -> 
     """The furthest of the book's own anchors that lies past its end, as after a restore.
 
     `addresses` names logs that a copy this old may not know of. Raises `Broken` if the book has
-    another record where one of its keys last anchored.
+    another record where its key last anchored.
     """
     with book.reading() as store:
-        keys, known = {term.key for term in stored_terms(store)}, logs(store)
+        keys, known = keyring(store), logs(store)
+    if keys is None:
+        return None
     found = [AnchorLog.find(nodes, log.address, log.chain) for log in known]
     found += [AnchorLog.find(nodes, address) for address in addresses]
-    latest = [(key, last) for log in found for key in keys if (last := log.latest(key))]
-    return max((last for key, last in latest if not _holds(book, key, last)), default=None)
+    latest = filter(None, [log.latest(keys.key) for log in found])
+    return max((last for last in latest if not _holds(book, keys.key, last)), default=None)
 
 
 def logs(store: Store) -> list[Log]:

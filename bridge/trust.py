@@ -127,7 +127,7 @@ def _read(path: Path) -> Iterator[Kept]:
                     continue
                 try:
                     yield Kept.of(Receipt.from_json(line))
-                except BadInput as error:
+                except (BadInput, RecursionError) as error:
                     raise BadInput(f"line {number} of {path}: {error}") from None
                 count += 1
     except OSError as error:

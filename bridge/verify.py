@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -77,17 +78,16 @@ def verify(
     with tempfile.TemporaryFile() as hashes:
         count = 0
         for page in read_records(folder):
-            try:
+            with _within_limits(folder):
                 audit.run(witnesses.watch(page))
-            except RecursionError:
-                raise BadInput(f"a record in {folder} is nested too deeply") from None
             if nodes:
                 hashes.write(b"".join([record.hash for record in page]))
             if (count := count + len(page)) > manifest.position:
                 break
             if on_progress:
                 on_progress(count, manifest.position)
-        audit.finish()
+        with _within_limits(folder):
+            audit.finish()
 
         def hash_at(position: int) -> bytes:
             hashes.seek(max(0, min(position - 1, count)) * _HASH)
@@ -122,6 +122,17 @@ def verify(
         deposits=list(audit.deposits.values()),
     )
     return Verification(report, proofs, witnesses.terms)
+
+
+@contextmanager
+def _within_limits(folder: Path) -> Iterator[None]:
+    """A package can hold values that no book could, and that the replay cannot even compare."""
+    try:
+        yield
+    except RecursionError:
+        raise BadInput(f"a record in {folder} is nested too deeply") from None
+    except (OverflowError, ValueError):
+        raise BadInput(f"a record in {folder} holds a number that is out of range") from None
 
 
 def _check_manifest(

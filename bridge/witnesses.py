@@ -7,6 +7,7 @@ only what the auditor names can prove it.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 
 import msgspec
 
@@ -152,6 +153,7 @@ class Witnesses:
         trust, end = self._trust, self._audit.replay.head.position
         reached: dict[str, int] = {}
         later = 0
+        ends = {old.key: new and new.since for old, new in pairwise([*self.terms, None]) if old}
         for key in dict.fromkeys([*(term.key for term in self.terms), *trust.signers]):
             reached[key] = 0
             for (position, due), _ in log.anchors(key):
@@ -159,6 +161,8 @@ class Witnesses:
                     later = max(later, position)
                 elif self._compare_anchor(f"anchor by {key}", position, due, hash_at(position)):
                     reached[key] = position
+                    if position == ends.get(key):
+                        break  # it has handed over, so a thief can do no harm with it now
 
         # A key could sign two successors, but its list of anchors can lead to only one.
         proven = max((reached[signer] for signer in trust.signers), default=0)
@@ -179,7 +183,7 @@ class Witnesses:
 
     def _compare_receipts(self, record: Record, receipts: list[Kept]) -> None:
         decision = None
-        with suppress(ValueError, msgspec.DecodeError):
+        with suppress(ValueError, msgspec.DecodeError, RecursionError):
             body = decode_body(record.body)
             decision = gist(record.time, record.actor, body.request, body.outcome)
         for kept in receipts:

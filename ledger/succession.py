@@ -33,7 +33,7 @@ def terms(decisions: Iterable[tuple[int, bytes]]) -> list[Term]:
     found: list[Term] = []
     keys = Keyring(1, "", "", "", 0, None, 0)
     for position, raw in decisions:
-        with suppress(ValueError, msgspec.DecodeError):
+        with suppress(ValueError, msgspec.DecodeError, RecursionError):
             body = decode_body(raw)
             request = body.request
             if body.outcome.refused or not isinstance(request, Found | Rotate):
