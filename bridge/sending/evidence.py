@@ -121,8 +121,12 @@ def _used_for_good(
     if not final or final.number < number or not (block := witness.block(number)):
         return None
     found = mined(node, tried)
-    # A receipt from a later block means that the node was wrong about the nonce.
-    if block.hash != digest or (found and int(found[1].block_number, 16) > number):
+    # The sighting was one answer of one node. It falls if anything since speaks against it.
+    if (
+        block.hash != digest
+        or (found and int(found[1].block_number, 16) > number)
+        or nonces.used(node, sender.address, "latest") <= operation.nonce
+    ):
         with book.writing() as writer:
             writer.store.query(
                 "UPDATE envelope SET seen_block = NULL, seen_hash = NULL"

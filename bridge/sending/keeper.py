@@ -8,11 +8,12 @@ from claimbook.bridge.calls import Call
 from claimbook.bridge.cursor import read_cursor
 from claimbook.bridge.escrow import Escrow
 from claimbook.bridge.events import Locked
+from claimbook.bridge.node import Rejected
 from claimbook.bridge.plans import _STEP_GAS as STEP_GAS
 from claimbook.bridge.plans import Plan
 from claimbook.bridge.sending import booked, relaying
 from claimbook.bridge.sending.operations import Operation
-from claimbook.bridge.sending.outbox import Outbox
+from claimbook.bridge.sending.outbox import Busy, Outbox
 from claimbook.bridge.terms import Move
 from claimbook.ledger.budgets.requests import SENDER
 from claimbook.ledger.errors import Refused
@@ -44,7 +45,9 @@ class Keeper:
         self._after = (page[-1].due or 0, page[-1].position) if len(page) == AT_ONCE else (0, 0)
         sent = []
         for call in due_calls(outbox.escrow, jobs):
-            with suppress(Refused):
+            with suppress(
+                Refused, Rejected, Busy
+            ):  # these are about one call, and hold up no other
                 sent.append(relaying.relay(outbox, call, SENDER))
         return sent
 

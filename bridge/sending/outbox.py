@@ -14,7 +14,7 @@ from claimbook.bridge.cursor import Source, follow
 from claimbook.bridge.escrow import Escrow
 from claimbook.bridge.keys import Key
 from claimbook.bridge.node import Rejected, Reverted
-from claimbook.bridge.outcomes import foresee, refusal
+from claimbook.bridge.outcomes import foresee
 from claimbook.bridge.sending import attempts, nonces, operations
 from claimbook.bridge.sending.attempts import Attempt, Bid, GasCapReached, Limits
 from claimbook.bridge.sending.nonces import Account
@@ -34,6 +34,10 @@ Earlier = Callable[[Store], Operation | None]
 """Finds the operation that already answers a request."""
 Reserve = Callable[[Writer], Decision]
 """Decides on a hold, in the transaction that stores the operation."""
+
+
+class Busy(Unavailable):
+    """What is waiting to be mined stands in a call's way."""
 
 
 class Outbox:
@@ -69,7 +73,7 @@ class Outbox:
         mined = nonces.used(self._node, self.address, "latest")
         try:
             bid = self._simulate(call)
-        except Refused:
+        except (Refused, Busy):
             with self.book.reading() as store:
                 if found := earlier(store):  # its twin has been mined meanwhile
                     return found
@@ -172,8 +176,8 @@ class Outbox:
             raise Refused(next(row.text for row in rows if row))
         try:
             market = Bid.of(unsigned(self._node, self.address, call.escrow, call.data))
-        except Reverted as revert:
-            raise Refused(refusal(self.escrow, call, self.address, revert)[0].text) from None
+        except Reverted:  # some nodes estimate on top of their pool
+            raise Busy("another step has come in between: try again") from None
         bid = market.capped(self._limits.highest(cancels=False))
         if bid != market:
             base_fee = Room.latest(self._node).base_fee_per_gas
@@ -187,11 +191,11 @@ class Outbox:
         """A simulation cannot see what is not mined, so no two such calls may be about one job."""
         waiting = self._unmined(store, mined)
         if len(waiting) >= MOST_UNMINED:
-            raise Unavailable(f"{len(waiting)} transactions are waiting to be mined: try again")
+            raise Busy(f"{len(waiting)} transactions are waiting to be mined: try again")
         subjects = self._subjects(call)
         for other in waiting:
             if subjects & self._subjects(operations.call_of(store, other)):
-                raise Unavailable("another step on that is waiting to be mined: try again")
+                raise Busy("another step on that is waiting to be mined: try again")
 
     def _subjects(self, call: Call) -> set[tuple[str, int | None]]:
         return {(subject, call.named.get("role")) for subject in call.subjects(self.address)}

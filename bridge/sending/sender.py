@@ -144,16 +144,8 @@ class Sender:
 
     def tick(self) -> list[Operation]:
         """Take in the evidence, push what is not mined, and keep time. Returns what moved on."""
-        outbox = self._outbox
-        with self._book.reading() as store:
-            account = nonces.account(store, outbox.id)
-        strays.file(self._book, account)
-        node = self._escrow.node
-        moved = evidence.conclude(self._book, node, account, outbox.journal, outbox.now())
-        outbox.push()
-        if self._keeper and abs(outbox.now() - self._kept) >= KEEP_EVERY:
-            self._kept = outbox.now()
-            self._keeper.keep()
+        moved = self._take_in()
+        self._send()
         return moved
 
     def run(
@@ -164,14 +156,29 @@ class Sender:
     ) -> None:
         """Tick until told to stop. No expected error ends it."""
         while not stop.is_set():
-            before = self.trouble
+            before, moved = self.trouble, []
             try:
-                moved, self.trouble = self.tick(), None
+                moved = self._take_in()
+                self._send()
+                self.trouble = None
             except ClaimbookError as error:
-                moved, self.trouble = [], str(error)
+                self.trouble = str(error)
             if moved or self.trouble != before:
                 on_news(moved, self.trouble)
             stop.wait(interval)
+
+    def _take_in(self) -> list[Operation]:
+        outbox, node = self._outbox, self._escrow.node
+        with self._book.reading() as store:
+            account = nonces.account(store, outbox.id)
+        strays.file(self._book, account)
+        return evidence.conclude(self._book, node, account, outbox.journal, outbox.now())
+
+    def _send(self) -> None:
+        self._outbox.push()
+        if self._keeper and abs((now := self._outbox.now()) - self._kept) >= KEEP_EVERY:
+            self._kept = now
+            self._keeper.keep()
 
     def _require_served(self, chain: int, escrow: str, funder: str) -> None:
         self._escrow.require_here(chain, escrow, "the call")
