@@ -2,6 +2,7 @@
 
 import operator
 import struct
+from binascii import unhexlify
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -138,10 +139,10 @@ def observe(log: Log) -> Event:
     """Decode a log. Raises `ValueError` if it is none of the escrow's events."""
     selector, subject = log.topics
     digits = (
-        f"{int(log.block_number, 16):016x}{log.block_hash[2:]}{log.transaction_hash[2:]}"
-        f"{int(log.log_index, 16):016x}{selector[2:]}{subject[2:]}{log.data[2:]}"
+        f"{log.block_number[2:].zfill(16)}{log.block_hash[2:]}{log.transaction_hash[2:]}"
+        f"{log.log_index[2:].zfill(16)}{selector[2:]}{subject[2:]}{log.data[2:]}"
     )
-    return decode(bytes.fromhex(digits))
+    return decode(unhexlify(digits))
 
 
 def decode(body: bytes) -> Event:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from claimbook.ledger import records
 from claimbook.ledger.amounts import LARGEST
 from claimbook.ledger.errors import Refused
-from claimbook.ledger.records import Head, Movement, chain_hash
+from claimbook.ledger.records import Head, Leg, Movement, chain_hash
 from claimbook.ledger.store import Row, Store
 
 
@@ -54,13 +54,14 @@ class Writer:
     ) -> int:
         """Append a record, and return its position."""
         position = self._position + 1
-        legs = []
+        legs: list[Leg] = []
         for source, target, amount in movements:
             if type(amount) is not int or not 0 < amount <= LARGEST or fund is None:
+                del self._movements[len(self._movements) - len(legs) :]
                 raise Refused(f"a movement is a positive whole amount in a fund, not {amount!r}")
-            legs.append((source, target, str(amount)))
-        for index, leg in enumerate(legs):
-            self._movements.append((position, index, fund, *leg))
+            digits = str(amount)
+            self._movements.append((position, len(legs), fund, source, target, digits))
+            legs.append((source, target, digits))
 
         header = (position, kind, time, actor, journal, sequence, fund, subject)
         self._position, self._hash = position, chain_hash(self._hash, header, legs, body)

@@ -21,44 +21,61 @@ CREATE TRIGGER movement_comes_next BEFORE INSERT ON movement BEGIN
     END;
 END;
 
--- SQLite's integers end at 2^63, so a balance is added up in two halves of 18 digits each. `low`
--- is raised by 10^18 beforehand, which makes its carry 0, 1 or 2 and never negative.
+CREATE TRIGGER movement_opens_target BEFORE INSERT ON movement
+WHEN NOT EXISTS (SELECT 1 FROM account WHERE fund = NEW.fund AND name = NEW.target) BEGIN
+    INSERT INTO account VALUES (NEW.fund, NEW.target, '0', 0);
+END;
+
+CREATE TRIGGER movement_opens_boundary BEFORE INSERT ON movement
+WHEN NEW.source = 'boundary'
+    AND NOT EXISTS (SELECT 1 FROM account WHERE fund = NEW.fund AND name = 'boundary') BEGIN
+    INSERT INTO account VALUES (NEW.fund, 'boundary', '0', 0);
+END;
+
 CREATE TRIGGER movement_is_applied AFTER INSERT ON movement BEGIN
-    INSERT INTO account
-    SELECT NEW.fund, NEW.target, '0', NEW.position * 256 + NEW.leg - 1
-    WHERE NOT EXISTS (SELECT 1 FROM account WHERE fund = NEW.fund AND name = NEW.target);
+    INSERT INTO adjustment VALUES (
+        NEW.fund, NEW.source, iif(NEW.source = 'boundary', 1, -1), NEW.amount,
+        NEW.position * 256 + NEW.leg
+    );
+    INSERT INTO adjustment VALUES (
+        NEW.fund, NEW.target, iif(NEW.target = 'boundary', -1, 1), NEW.amount,
+        NEW.position * 256 + NEW.leg
+    );
+END;
 
-    INSERT INTO account
-    SELECT NEW.fund, NEW.source, '0', NEW.position * 256 + NEW.leg - 1
-    WHERE NOT EXISTS (SELECT 1 FROM account WHERE fund = NEW.fund AND name = NEW.source);
+-- A view that holds nothing, and whose trigger serves as a procedure. SQLite's integers end at
+-- 2^63, so a long balance is added up in two halves of 18 digits. `low` is raised by 10^18
+-- beforehand, which makes its carry 0, 1 or 2 and never negative.
+CREATE VIEW adjustment (fund, name, sign, amount, place) AS SELECT 0, '', 0, '', 0 WHERE 0;
 
-    UPDATE account SET applied = NEW.position * 256 + NEW.leg, balance = (
-        SELECT CASE high + low / 1000000000000000000
-            WHEN 0 THEN low % 1000000000000000000
-            ELSE printf('%d%018d', high + low / 1000000000000000000, low % 1000000000000000000)
-        END
-        FROM (
-            SELECT
-                substr(balance, -36, 18) + sign * substr(NEW.amount, -36, 18) - 1 AS high,
-                substr(balance, -18) + sign * substr(NEW.amount, -18) + 1000000000000000000 AS low
-            FROM (SELECT iif((name = NEW.target) = (name = 'boundary'), -1, 1) AS sign)
+CREATE TRIGGER adjust INSTEAD OF INSERT ON adjustment BEGIN
+    UPDATE account SET applied = NEW.place, balance = iif(
+        max(length(balance), length(NEW.amount)) <= 18,
+        balance + NEW.sign * NEW.amount,
+        (
+            SELECT CASE high + low / 1000000000000000000
+                WHEN 0 THEN low % 1000000000000000000
+                ELSE printf('%d%018d', high + low / 1000000000000000000, low % 1000000000000000000)
+            END
+            FROM (
+                SELECT
+                    substr(balance, -36, 18) + NEW.sign * substr(NEW.amount, -36, 18) - 1 AS high,
+                    substr(balance, -18) + NEW.sign * substr(NEW.amount, -18)
+                        + 1000000000000000000 AS low
+            )
         )
     )
-    WHERE fund = NEW.fund AND name IN (NEW.source, NEW.target);
+    WHERE fund = NEW.fund AND name = NEW.name;
+    SELECT RAISE(ABORT, 'no account may be overdrawn') WHERE changes() = 0;
 END;
 
--- A movement is applied as it is inserted. So only that trigger ever finds an account missing for
--- one of its movements, or behind one.
-CREATE TRIGGER account_opens_by_movement BEFORE INSERT ON account BEGIN
+CREATE TRIGGER account_opens_empty BEFORE INSERT ON account BEGIN
     SELECT RAISE(ABORT, 'a balance follows from its movements alone')
-    WHERE EXISTS (SELECT 1 FROM account WHERE fund = NEW.fund AND name = NEW.name)
-        OR NOT EXISTS (
-            SELECT 1 FROM movement
-            WHERE position = (NEW.applied + 1) / 256 AND leg = (NEW.applied + 1) % 256
-                AND fund = NEW.fund AND NEW.name IN (source, target)
-        );
+    WHERE NEW.balance IS NOT '0' OR NEW.applied IS NOT 0
+        OR EXISTS (SELECT 1 FROM account WHERE fund = NEW.fund AND name = NEW.name);
 END;
 
+-- A movement is applied as it is inserted, so nothing else ever finds an account behind one.
 CREATE TRIGGER account_changes_by_movement BEFORE UPDATE ON account BEGIN
     SELECT CASE
         WHEN NEW.applied <= OLD.applied OR NOT EXISTS (
@@ -67,7 +84,7 @@ CREATE TRIGGER account_changes_by_movement BEFORE UPDATE ON account BEGIN
                 AND fund = OLD.fund AND OLD.name IN (source, target)
         )
             THEN RAISE(ABORT, 'a balance follows from its movements alone')
-        WHEN NEW.balance GLOB '-*'
+        WHEN NEW.balance < '0' -- a minus sign sorts before the digits
             THEN RAISE(ABORT, 'no account may be overdrawn')
         WHEN length(NEW.balance) > 36
             THEN RAISE(ABORT, 'no balance may pass 36 digits')
