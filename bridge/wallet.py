@@ -19,6 +19,8 @@ TIMEOUT = 180.0
 """How many seconds to wait for a transaction to be mined."""
 
 MOST_GAS = 2**24  # for one transaction, by EIP-7825
+SPARE_GAS = 310_000
+"""What the escrow wants left for a transfer that starts to fail after the gas was estimated."""
 _Uint256 = Annotated[str, msgspec.Meta(pattern=r"^0x[0-9a-fA-F]{1,64}\Z")]
 _NONCE_TRIES = 8
 _RESEND_SECONDS = 15
@@ -87,7 +89,7 @@ def unsigned(node: Node, sender: str, to: str | None, data: bytes) -> dict[str, 
     fields: dict[str, Any] = {"data": to_hex(data)} | ({"to": checksummed(to)} if to else {})
     estimate = _number(node, "eth_estimateGas", fields | {"from": sender})
     room = Room.latest(node)
-    fields |= {"chainId": node.chain_id, "gas": min(estimate * 5 // 4, room.gas)}
+    fields |= {"chainId": node.chain_id, "gas": min(estimate * 5 // 4 + SPARE_GAS, room.gas)}
     if room.base_fee_per_gas is None:
         return fields | {"gasPrice": _number(node, "eth_gasPrice")}
     base_fee = int(room.base_fee_per_gas, 16)

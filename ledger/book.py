@@ -1,7 +1,6 @@
 """Opening a book, and its two kinds of transaction."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -44,7 +43,11 @@ class Book:
     @property
     def name(self) -> str:
         """Where the book is, with no password."""
-        return re.sub(r"(?<=://).*@|\?.*", "", self._location) if self._is_url else self._location
+        if not self._is_url:
+            return self._location
+        # Either mark may be part of a password, so only what lies between the two is safe to show.
+        scheme, _, rest = self._location.partition("://")
+        return f"{scheme}://{rest[rest.rfind('@') + 1 : (rest + '?').find('?')]}"
 
     @contextmanager
     def reading(self) -> Iterator[Store]:

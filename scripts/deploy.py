@@ -1,7 +1,8 @@
 """`ape run deploy [--network ECOSYSTEM:NETWORK]`: `claimbook deploy` on one of Ape's networks."""
 
 import click
-from ape import accounts, config, networks
+from ape import accounts, networks
+from scripts._networks import configured_uri
 
 from claimbook import Key, Node, deploy
 from claimbook.bridge.abi import checksummed
@@ -20,13 +21,3 @@ def cli(network: str, options: tuple[str, ...]) -> None:
     with networks.parse_network_choice(network) as provider:
         key = Key(accounts.test_accounts[0].private_key)
         click.echo(checksummed(deploy(Node(str(provider.http_uri)), key)))
-
-
-def configured_uri(network: str) -> str:
-    """The network's URI in Ape's settings. Left to connect, Ape would pick a public node."""
-    ecosystem, name, *_ = *network.split(":"), ""
-    known = config.get_config("node").model_dump().get(ecosystem) or {}
-    settings = known.get(name) or {}
-    if uri := settings.get("uri") or settings.get("http_uri"):
-        return str(uri)
-    raise click.UsageError("that network has no node.ECOSYSTEM.NETWORK.uri in ape-config.yaml")

@@ -1,14 +1,14 @@
-"""`ape run reconcile --network NETWORK --book PATH_OR_URL`: `claimbook reconcile` on Ape's node."""
+"""`ape run reconcile [--network ECOSYSTEM:NETWORK] --book BOOK`: `claimbook reconcile` in Ape."""
 
 import click
-from ape.api import ProviderAPI
-from ape.cli import ConnectedProviderCommand
+from scripts._networks import configured_uri
 
 from claimbook.cli import main
 
 
-@click.command(cls=ConnectedProviderCommand, context_settings={"ignore_unknown_options": True})
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.option("--network", metavar="ECOSYSTEM:NETWORK", help="One with a URI in ape-config.yaml.")
 @click.argument("options", nargs=-1, type=click.UNPROCESSED)
-def cli(provider: ProviderAPI, options: tuple[str, ...]) -> None:
-    """Reconcile a book against the chosen network. Takes `claimbook reconcile`'s options."""
-    main(["reconcile", "--rpc", str(provider.http_uri), *options])
+def cli(network: str | None, options: tuple[str, ...]) -> None:
+    """Reconcile a book. It takes `claimbook reconcile`'s options, with a network for `--rpc`."""
+    main(["reconcile", *(["--rpc", configured_uri(network)] if network else []), *options])

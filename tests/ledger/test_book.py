@@ -106,6 +106,7 @@ def test_a_book_outlives_a_restart_of_its_database(postgres):
         "postgresql://me:hunter2%zz@127.0.0.1:{port}/book",
         "postgresql://127.0.0.1:{port}/book?password=hunter2",
         "postgresql://127.0.0.1:{port}/book?passwrd=hunter2",
+        "postgresql://127.0.0.1:{port}/book?password=hun@ter2",
         "mysql://me:hunter2@127.0.0.1:{port}/book",
     ],
 )

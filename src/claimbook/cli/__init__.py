@@ -1,5 +1,6 @@
 """The command line. A command's module loads quickly, and imports its machinery when it runs."""
 
+import io
 import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
@@ -69,6 +70,8 @@ COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run one command and exit with its status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     command = typer.main.get_group(_app())
     try:
         command(arguments, prog_name="claimbook", default_map=settings.defaults(command))
