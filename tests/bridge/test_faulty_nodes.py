@@ -237,9 +237,11 @@ def test_a_node_that_wavers_halts_nothing(played, faulty, book):
     faulty.faults = [faults.finalized_at(9)]
     sync(book, Node(faulty.url), played.escrow)
     replies = itertools.cycle([answers(None), faults.other_hashes()])
-    faulty.faults = [
-        faults.when(lambda call: "0x9" in call.params, lambda *both: next(replies)(*both))
-    ]
+
+    def waver(call, forward):
+        return next(replies)(call, forward) if "0x9" in call.params else forward(call)
+
+    faulty.faults = [waver]
     with pytest.raises(Unavailable, match="lacks block 9"):
         sync(book, Node(faulty.url), played.escrow)
     assert cursor(book, played.source).halted is None
