@@ -10,6 +10,7 @@ import itertools
 import statistics
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -84,7 +85,7 @@ def measure(arguments: argparse.Namespace) -> dict[str, object]:
         "single_ratio": round(rates["postgres_single"] / rates["baseline"], 2),
         "batch_size": BATCH,
         "callers": CALLERS,
-        "refused_share": round(postgres.refused / postgres.decided, 3),
+        "refused_share": round(postgres.told["refused"] / postgres.told["decided"], 3),
         **{name: {"a_second": round(rates[name]), **_waits(spells[name])} for name in sides},
     }
 
@@ -95,22 +96,20 @@ class Load:
     def __init__(self, desk: Desk, budget: int) -> None:
         self._desk, self._budget = desk, budget
         self._keys = itertools.count()
-        self.answers: list[list[int]] = []
+        self._counts: list[Counter[str]] = []
         self.latest: Receipt | None = None
 
     @property
-    def decided(self) -> int:
-        return sum(decided for decided, _, _ in self.answers)
-
-    @property
-    def refused(self) -> int:
-        return sum(refused for _, refused, _ in self.answers)
+    def told(self) -> Counter[str]:
+        """How many decisions and refusals the callers got, and the costs that they reported."""
+        return sum(self._counts, Counter())
 
     def caller(self, size: int) -> Callable[[], int]:
         """A function that asks for this many decisions at once, and waits for their receipts."""
         turns = itertools.cycle(range(10))
         holds = [0] * size
-        self.answers.append(counts := [0, 0, 0])
+        counts: Counter[str] = Counter()
+        self._counts.append(counts)
 
         def ask() -> int:
             turn = next(turns)
@@ -120,9 +119,9 @@ class Load:
             receipts = self._desk.submit(asks).result()
             if turn % 3 == 0:
                 holds[:] = [receipt.position for receipt in receipts]
-            counts[0] += len(receipts)
-            counts[1] += sum(receipt.outcome.refused is not None for receipt in receipts)
-            counts[2] += size * COST * (turn % 3 == 2)
+            counts["decided"] += len(receipts)
+            counts["refused"] += sum(receipt.outcome.refused is not None for receipt in receipts)
+            counts["cost"] += size * COST * (turn % 3 == 2)
             self.latest = receipts[-1]
             return size
 
@@ -148,7 +147,7 @@ def metered(location: str) -> Iterator[Load]:
         yield load
         with book.reading() as store:
             stored = book.head().position - budget, state.budget(store, budget).committed
-        told = load.decided, sum(spent for _, _, spent in load.answers)
+        told = load.told["decided"], load.told["cost"]
         if stored != told or not load.latest or load.latest.signer() != key.address:
             raise SystemExit(f"error: the book holds {stored}, but its callers were told {told}")
 
