@@ -84,7 +84,7 @@ class SqliteStore:
         with self._translated():
             self._connection.execute(
                 "PRAGMA page_size = 16384"
-            )  # halves the cost of a large commit
+            )  # for cheaper large commits
             self._use_write_ahead_log()
             try:
                 self._connection.executescript(f"BEGIN IMMEDIATE; {script} COMMIT;")

@@ -8,6 +8,7 @@ from .bridge.escrow import Check as Check
 from .bridge.escrow import Deposit as Deposit
 from .bridge.escrow import Escrow as Escrow
 from .bridge.escrow import Standing as Standing
+from .bridge.follow import Follower as Follower
 from .bridge.keys import Key as Key
 from .bridge.money import Token as Token
 from .bridge.money import Units as Units
@@ -27,6 +28,9 @@ from .bridge.sending.operations import Operation as Operation
 from .bridge.sending.operations import Stage as Stage
 from .bridge.sending.sender import Sender as Sender
 from .bridge.signing import typed_data as typed_data
+from .bridge.sync import Bridge as Bridge
+from .bridge.sync import SyncReport as SyncReport
+from .bridge.sync import sync as sync
 from .bridge.terms import State as State
 from .bridge.trust import Trust as Trust
 from .bridge.verify import Verification as Verification
