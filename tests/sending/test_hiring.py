@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import pytest
 
 from claimbook import Book, Refused, Stage, Unavailable
-from claimbook.bridge.sending import evidence, nonces, operations
+from claimbook.bridge.sending import operations
 from claimbook.bridge.sending.attempts import GWEI, GasCapReached
 from claimbook.ledger.budgets.decisions import Denied
 from claimbook.ledger.budgets.requests import Commit
@@ -218,7 +218,7 @@ def test_fees_rise_by_enough_and_leave_room_to_cancel(world):
     assert (world.law(), world.locked(), world.hire(sender)[1].state) == ((0, 60, 0), 0, Stage.VOID)
 
 
-def test_a_cancellation_that_a_reorg_undoes_releases_nothing(world):
+def test_a_cancellation_that_a_reorg_undoes_releases_nothing(world, faulty):
     world.hold_back()
     sender = world.sender()
     _, hire = world.hire(sender)
@@ -228,12 +228,10 @@ def test_a_cancellation_that_a_reorg_undoes_releases_nothing(world):
     world.anvil.call("anvil_reorg", 1, [])
     world.drop()
     world.sync()
-    with world.book.reading() as store:
-        [account] = nonces.accounts(store)
-    assert evidence.conclude(world.book, world.node, account, hire.journal, 0) == []
-    assert world.law() == (0, 0, 60)
-
     world.anvil.call(SEND, "0x" + world.attempts(hire)[0].raw.hex())  # anyone may have kept it
+    world.mine()
+    faulty.faults = [on("eth_getTransactionReceipt", answers(None))]
+    assert (world.sender(faulty.node).tick(), world.law()) == ([], (0, 0, 60))
     assert states(world.conclude(sender)) == [Stage.LOCKED]
     assert (world.law(), world.locked()) == ((0, 0, 60), 60)
 
