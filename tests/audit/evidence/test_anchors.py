@@ -219,11 +219,13 @@ def test_rotating_anchors_the_change_and_is_safe_to_repeat(operator, world, clai
     world.anvil.call("anvil_setBalance", world.first, "0x0")
     assert "run this again" in claimbook(*command, "--rpc", world.rpc).err
     world.anvil.call("anvil_setBalance", world.first, hex(10**20))
+    changed, operator.key = operator.book.head(), "second"
+    operator.spend(5)
     done = claimbook(*command, "--rpc", world.rpc).json
 
-    assert done["position"] == operator.book.head().position == before.position + 1
+    assert done["position"] == changed.position == before.position + 1
     latest = anchors.AnchorLog(world.node, world.log).latest(world.first)
-    assert latest.head == operator.book.head()
+    assert latest.head == changed
 
 
 def test_two_operators_replace_a_lost_key(operator, world, claimbook, monkeypatch):
