@@ -9,6 +9,7 @@ from claimbook.bridge.node import Node
 from claimbook.bridge.onchain import CONTRACT, SOLVENCY, asset_of, compare_chain
 from claimbook.bridge.replay import JOURNALS, Escrows
 from claimbook.bridge.report import Amounts, DepositReport, EscrowReport, TokenReport
+from claimbook.bridge.sending.replay import OPERATIONS, Operations
 from claimbook.ledger.budgets.replay import BUDGETS, DECISIONS, Decisions
 from claimbook.ledger.errors import Unavailable
 from claimbook.ledger.findings import Tally
@@ -33,6 +34,7 @@ class Audit:
         self.stored = Stored(self.replay, store)
         self.escrows = Escrows(self.replay, self.stored)
         self.decisions = Decisions(self.replay, self.stored)
+        self.operations = Operations(self.replay, self.stored)
         self.logs = Logs(self.replay)
         MeteredClaims(self.replay, self.escrows, self.decisions.model)
         self.deposits: dict[int, DepositReport] = {}
@@ -49,6 +51,7 @@ class Audit:
             DECISIONS,
             BUDGETS,
             CLAIMS,
+            OPERATIONS,
         ]
 
     def run(self, records: Iterable[Record]) -> None:
@@ -59,6 +62,7 @@ class Audit:
         """Check all that must hold where the history ends."""
         self.escrows.finish()
         self.decisions.finish()
+        self.operations.finish()
         self._check_funding(self.stored.finish())
         for journal in self.escrows.journals.values():
             chain, address = journal.escrow.chain, journal.escrow.address

@@ -64,7 +64,7 @@ def confirm(
     token, ids = token_of(escrow, call), call.subjects(sender)
     rows = [
         Row(subject, "done", sentences.happened(logged[subject].fact, token), logged[subject])
-        if subject in logged and _does(call, index, logged[subject])
+        if subject in logged and does(call, index, logged[subject])
         else foreseen[index]
         for index, subject in enumerate(ids)
     ]
@@ -144,7 +144,7 @@ def _skipped(escrow: Escrow, call: Call, sender: str, codes: Sequence[int]) -> l
         if (
             token
             and event
-            and _does(call, index, event)
+            and does(call, index, event)
             and (event.by == party or call.function == "expire")
         ):
             text = f"already {sentences.happened(event.fact, token)}"
@@ -152,7 +152,7 @@ def _skipped(escrow: Escrow, call: Call, sender: str, codes: Sequence[int]) -> l
     return rows
 
 
-def _does(call: Call, index: int, event: Event) -> bool:
+def does(call: Call, index: int, event: Event) -> bool:
     """Whether an event about a row's subject is what the row asks for."""
     named = call.named
     if "moves" in named:

@@ -25,7 +25,7 @@ Result = bytes | str | None
 """The work itself, or its SHA-256 hash in hex."""
 
 # What a row may take, with room to spare. A settlement may make a transfer to a new holder.
-_LOCK_GAS, _STEP_GAS = 60_000, 150_000
+_LOCK_GAS, STEP_GAS = 60_000, 150_000
 _Row = TypeVar("_Row", Job, Move)
 
 
@@ -79,7 +79,7 @@ class Plan:
             raise Refused(f"the parent, {parent.reference!r}, is not locked")
         jobs = agree(self.escrow, funds, offers, self.folder, parent)
         under = (parent.terms, parent.job) if parent else ()
-        batches = self._batches([(job.terms, job.job) for job in jobs], _LOCK_GAS)
+        batches = self.batches([(job.terms, job.job) for job in jobs], _LOCK_GAS)
         return jobs, [self._call("lockUnder" if under else "lock", *under, *b) for b in batches]
 
     def claim(self, jobs: Jobs, amount: Amount | None = None, result: Result = None) -> list[Call]:
@@ -133,7 +133,7 @@ class Plan:
     ) -> list[Call]:
         # The escrow makes one transfer for a run of rows with the same beneficiary.
         ordered = sorted(self._distinct(jobs), key=lambda job: job.beneficiary)
-        batches = self._batches([(job.terms, move(job)) for job in ordered], _STEP_GAS)
+        batches = self.batches([(job.terms, move(job)) for job in ordered], STEP_GAS)
         return [self._call(step, *batch) for batch in batches]
 
     def _distinct(self, jobs: Jobs) -> list[Agreement]:
@@ -142,7 +142,7 @@ class Plan:
             self.escrow.require_here(job.chain, job.escrow, f"job {job.reference!r}")
         return distinct
 
-    def _batches(
+    def batches(
         self, rows: Sequence[tuple[Terms, _Row]], gas: int
     ) -> Iterator[tuple[Terms, tuple[_Row, ...]]]:
         """Rows that share their terms, in runs that fit a block."""

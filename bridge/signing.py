@@ -45,7 +45,7 @@ def separator(of: Domain) -> str:
     """What a contract with this domain answers to `DOMAIN_SEPARATOR()`."""
     from eth_account.messages import encode_typed_data
 
-    return to_hex(encode_typed_data(full_message=_typed(of, "Nothing", [])).header)
+    return to_hex(encode_typed_data(full_message=typed(of, "Nothing", [])).header)
 
 
 def typed_data(call: Call, signer: str, expiry: int) -> TypedData:
@@ -68,7 +68,7 @@ def typed_data(call: Call, signer: str, expiry: int) -> TypedData:
             name = "Step"
             fields.insert(0, (Parameter("step", "string"), "give up" if step == "giveUp" else step))
     fields += (Parameter("signer", "address"), signer), (Parameter("expiry", "uint256"), expiry)
-    return _typed(domain("Claimbook", "1", call.chain, call.escrow), name, fields)
+    return typed(domain("Claimbook", "1", call.chain, call.escrow), name, fields)
 
 
 def authorization(call: Call, signer: str, expiry: int, token_domain: Domain) -> TypedData:
@@ -83,7 +83,7 @@ def authorization(call: Call, signer: str, expiry: int, token_domain: Domain) ->
         (Parameter("validBefore", "uint256"), expiry + 1),
         (Parameter("nonce", "bytes32"), to_hex(nonce)),
     ]
-    return _typed(token_domain, "ReceiveWithAuthorization", fields)
+    return typed(token_domain, "ReceiveWithAuthorization", fields)
 
 
 def sign(call: Call, signer: Signer, expiry: int, token_domain: Domain | None = None) -> Call:
@@ -108,7 +108,7 @@ def _struct_hash(name: str, values: Terms | Job) -> bytes:
     return keccak(kind + encode(fields.components, values))
 
 
-def _typed(of: Domain, name: str, fields: Sequence[_Field]) -> TypedData:
+def typed(of: Domain, name: str, fields: Sequence[_Field]) -> TypedData:
     parameters = [parameter for parameter, _ in fields]
     return {
         "types": _types("EIP712Domain", _DOMAIN) | _types(name, parameters),

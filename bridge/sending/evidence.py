@@ -14,7 +14,7 @@ from claimbook.bridge.cursor import read_cursor
 from claimbook.bridge.events import Event, Settled, decode
 from claimbook.bridge.finality import Finality
 from claimbook.bridge.node import Node, Quantity
-from claimbook.bridge.outcomes import _does as does
+from claimbook.bridge.outcomes import does
 from claimbook.bridge.sending import attempts, booked, nonces, operations
 from claimbook.bridge.sending.attempts import Attempt
 from claimbook.bridge.sending.nonces import Account

@@ -9,8 +9,7 @@ from claimbook.bridge.cursor import read_cursor
 from claimbook.bridge.escrow import Escrow
 from claimbook.bridge.events import Locked
 from claimbook.bridge.node import Rejected
-from claimbook.bridge.plans import _STEP_GAS as STEP_GAS
-from claimbook.bridge.plans import Plan
+from claimbook.bridge.plans import STEP_GAS, Plan
 from claimbook.bridge.sending import booked, relaying
 from claimbook.bridge.sending.operations import Operation
 from claimbook.bridge.sending.outbox import Busy, Outbox
@@ -59,7 +58,7 @@ def due_calls(escrow: Escrow, jobs: Sequence[Locked]) -> list[Call]:
     now, standings = escrow.now(), escrow.look_up([(each.terms, each.job) for each in jobs])
     late = [each for each in standings if each.deadline is not None and each.deadline < now]
     late.sort(key=lambda each: each.job.beneficiary)  # one transfer pays a run of them
-    batches = Plan(escrow, NOBODY)._batches(
+    batches = Plan(escrow, NOBODY).batches(
         [(each.terms, Move(each.job)) for each in late], STEP_GAS
     )
     place = escrow.chain, escrow.address

@@ -9,8 +9,7 @@ from claimbook.bridge.abi import Parameter, encode, keccak, parse_address, to_he
 from claimbook.bridge.cursor import Source, journal_id
 from claimbook.bridge.documents import Address, Document, Hash, Number, Whole
 from claimbook.bridge.node import Node, Reverted
-from claimbook.bridge.signing import Signer, TypedData, domain
-from claimbook.bridge.signing import _typed as typed
+from claimbook.bridge.signing import Signer, TypedData, domain, typed
 from claimbook.bridge.terms import funder_of
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets import state

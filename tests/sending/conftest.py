@@ -25,7 +25,6 @@ from claimbook.bridge.abi import contract
 from claimbook.bridge.audit import Audit
 from claimbook.bridge.node import Patience
 from claimbook.bridge.sending import attempts, operations
-from claimbook.bridge.sending.replay import Operations
 from claimbook.bridge.sync import Bridge
 from claimbook.budgets import Budgets, found
 from claimbook.cli import main
@@ -137,11 +136,7 @@ class World(SimpleNamespace):
         """What a replay finds in the history, which a test may change on its way there."""
         with self.book.reading() as store:
             audit = Audit(store)
-            hooked = "operation" in audit.replay.models
-            model = None if hooked else Operations(audit.replay, audit.stored)
             audit.run(change(history(store)))
-            if model:
-                model.finish()
             audit.finish()
         return list(map(str, audit.findings.kept))
 

@@ -12,8 +12,7 @@ from typer import Option
 from claimbook.cli import output
 from claimbook.cli.options import BookOption, JsonOption, RpcOption
 from claimbook.cli.party import EscrowAddress, load_key
-from claimbook.cli.sync import GRACE_SECONDS, log_status
-from claimbook.cli.sync import _log as log
+from claimbook.cli.sync import GRACE_SECONDS, log, log_status
 
 if TYPE_CHECKING:
     from claimbook.bridge.sending.operations import Operation

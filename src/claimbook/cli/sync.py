@@ -99,7 +99,7 @@ def _follow(book: "Book", bridges: list["Bridge"], interval: float) -> int:
         signal.signal(number, lambda received, _frame: signals.append(received))
     stop = threading.Event()
     followers = [Follower(book, bridge, log_status, interval) for bridge in bridges]
-    _log("info", "started", escrows=len(followers))
+    log("info", "started", escrows=len(followers))
     runs = [in_background(partial(follower.run, stop)) for follower in followers]
     while not (signals or all(follower.status.phase is Phase.HALTED for follower in followers)):
         if wait(runs, timeout=0.1, return_when=FIRST_EXCEPTION).done:
@@ -107,21 +107,21 @@ def _follow(book: "Book", bridges: list["Bridge"], interval: float) -> int:
     stop.set()
     for run in wait(runs, timeout=GRACE_SECONDS).done:
         run.result()
-    _log("info", "stopped")
+    log("info", "stopped")
     return 0 if signals else 1
 
 
 def log_status(status: "Status") -> None:
     """Write a follower's news as one line of JSON."""
     level = "error" if status.error else "warning" if status.waiting else "info"
-    _log(level, "status", **status.as_json())
+    log(level, "status", **status.as_json())
 
 
 def _warn(message: str) -> None:
-    _log("warning", "node", error=message)
+    log("warning", "node", error=message)
 
 
-def _log(level: str, event: str, **fields: object) -> None:
+def log(level: str, event: str, **fields: object) -> None:
     line = {"time": datetime.now(UTC), "level": level, "event": event, **fields}
     # In one write, so that the lines of several threads stay whole.
     sys.stderr.write(output.printable(msgspec.json.encode(line).decode()) + "\n")
