@@ -57,7 +57,7 @@ def halmos(pattern: str, *, witness: bool) -> dict[str, Any]:
 def verdict(found: Any) -> str:
     """`ok`, or what is wrong with one proof."""
     if found is None:
-        return "UNFINISHED: its set-up failed"
+        return "UNFINISHED: halmos gave no result"
     if found["exitcode"] == COUNTEREXAMPLE:
         return f"BROKEN: {', '.join(broken_properties(found)) or 'the proof itself panicked'}"
     if found["exitcode"] != PASSED:

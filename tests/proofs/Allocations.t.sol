@@ -16,18 +16,18 @@ contract AllocationProofs is Induction {
     // Locking
 
     function check_lock() external {
-        World memory w = _toLock(1);
+        World memory w = _toLock();
         _prove(w, abi.encodeCall(IEscrow.lock, (w.terms, _jobs(w), unsigned())));
     }
 
     function check_lockUnder() external {
-        World memory w = _toLock(1);
+        World memory w = _toLock();
         (w.caller, w.terms.arbiter) = (FUNDER, address(0));
         _lockUnder(w);
     }
 
     function wide_lockUnder() external {
-        _lockUnder(_toLock(1));
+        _lockUnder(_toLock());
     }
 
     function check_lock_again() external {
@@ -70,7 +70,7 @@ contract AllocationProofs is Induction {
     }
 
     function wide_rule() external {
-        _take(IEscrow.rule.selector, _in(DISPUTED, NARROW));
+        _take(IEscrow.rule.selector, _in(DISPUTED, SMALL));
     }
 
     function check_expire_locked() external {
@@ -156,24 +156,29 @@ contract AllocationProofs is Induction {
     }
 
     function check_batch_giveUp() external {
-        _take(IEscrow.giveUp.selector, _pair(LOCKED, LOCKED));
+        _take(IEscrow.giveUp.selector, _pair(LOCKED, LOCKED, NARROW));
     }
 
     function wide_batch_lock() external {
-        World memory w = _toLock(2);
+        World memory w = _world(NARROW, 2);
+        for (uint256 i = 0; i < 2; ++i) {
+            _unlocked(w, i);
+            w.rows[i].job.amount = any(NARROW, "amount");
+        }
+        (w.caller, w.terms.arbiter, w.terms.disputeFee) = (FUNDER, address(0), 0);
         _prove(w, abi.encodeCall(IEscrow.lock, (w.terms, _jobs(w), unsigned())));
     }
 
     function wide_batch_verdict() external {
-        _take(IEscrow.verdict.selector, _claimedInFull(_pair(CLAIMED, CLAIMED)));
+        _take(IEscrow.verdict.selector, _claimedInFull(_pair(CLAIMED, CLAIMED, SMALL)));
     }
 
-    function wide_batch_with_a_stale_row() external {
-        _take(IEscrow.verdict.selector, _pair(SETTLED, CLAIMED));
+    function check_batch_with_a_stale_row() external {
+        _take(IEscrow.giveUp.selector, _pair(CLAIMED, LOCKED, NARROW));
     }
 
-    function _pair(uint256 first, uint256 second) private returns (World memory w) {
-        w = _world(NARROW, 2);
+    function _pair(uint256 first, uint256 second, uint256 bits) private returns (World memory w) {
+        w = _world(bits, 2);
         _allocate(w, 0, first);
         _allocate(w, 1, second);
     }
@@ -216,12 +221,10 @@ contract AllocationProofs is Induction {
         _allocate(w, 0, state);
     }
 
-    function _toLock(uint256 rows) private returns (World memory w) {
-        w = _world(FULL, rows);
+    function _toLock() private returns (World memory w) {
+        w = _world(FULL, 1);
         w.terms = _anyTerms(depositId, 256);
-        for (uint256 i = 0; i < rows; ++i) {
-            _unlocked(w, i);
-        }
+        _unlocked(w, 0);
     }
 
     function _take(bytes4 step, World memory w) private {

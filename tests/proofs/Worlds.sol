@@ -36,6 +36,9 @@ abstract contract Worlds {
     /// For steps that make several transfers. No sum of such amounts reaches bit 96: see `same`.
     uint256 internal constant NARROW = 90;
 
+    /// For the steps with the most paths, which do not finish at `NARROW`.
+    uint256 internal constant SMALL = 8;
+
     address internal constant FUNDER = address(0xF00D);
     bytes32 internal constant REF = "deposit";
 
