@@ -18,6 +18,7 @@ from claimbook.cli import (
     funding,
     init,
     keys,
+    mcp,
     output,
     reconcile,
     review,
@@ -50,6 +51,7 @@ COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
         budgets.budget,
         binding.meter,
         binding.mandate,
+        mcp.mcp,
     ],
     "Operators": [
         init.init,

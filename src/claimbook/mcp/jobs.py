@@ -1,0 +1,180 @@
+"""The tools for jobs. The escrow, the tokens and the folder are the operator's choice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from claimbook.bridge import views
+from claimbook.bridge.agreements import Agreement
+from claimbook.bridge.client import Client
+from claimbook.bridge.escrow import ID, Standing
+from claimbook.bridge.money import Token
+from claimbook.bridge.outcomes import Report
+from claimbook.bridge.reads.cut import place
+from claimbook.bridge.reads.shapes import Page
+from claimbook.bridge.terms import Role, State
+from claimbook.bridge.times import format_time
+from claimbook.ledger.amounts import format_amount
+from claimbook.ledger.errors import BadInput, Refused
+from claimbook.mcp import folder
+from claimbook.mcp.shapes import (
+    Checked,
+    ClaimForm,
+    Details,
+    JobForm,
+    PageForm,
+    Stepped,
+    Summary,
+)
+
+PAGE = 25
+
+
+@dataclass(frozen=True)
+class Agent:
+    """One key on one escrow, with the tokens that it takes and the verifiers that it trusts."""
+
+    client: Client
+    tokens: Sequence[str]
+    verifiers: Sequence[str] | None
+
+    def job(self, name: str) -> Agreement:
+        """The job with this id, or in this file."""
+        escrow, jobs = self.client.escrow, self.client.plan.folder
+        if not ID.fullmatch(name):
+            return Agreement.read(folder.file_in(jobs, name))
+        found = [job for job in folder.jobs_in(jobs, escrow) if job.id == name.lower()]
+        if not found:
+            raise Refused("no job file has that id: ask the funder for it")
+        # Several files can state one id, but only one can be what is locked.
+        return next((job for job in found if escrow.standing(job).state), found[0])
+
+
+def list_work(agent: Agent, form: PageForm) -> Page[Summary]:
+    """List your jobs that are open, or have a share to collect, soonest deadline first."""
+    escrow = agent.client.escrow
+    jobs = list(dict.fromkeys(folder.jobs_in(agent.client.plan.folder, escrow)))
+    awaiting = {
+        (standing.deadline or 0, int(job.id[-12:], 16)): (job, standing)
+        for job, standing in zip(jobs, escrow.standings(jobs), strict=True)
+        if (standing.deadline or standing.owed) and _roles(agent, job)
+    }
+    start = place(form.after, 0, 0)
+    later = sorted(key for key in awaiting if key > start)
+    return Page[Summary](
+        items=[summary(agent, *awaiting[key]) for key in later[:PAGE]],
+        next="{}-{}".format(*later[PAGE - 1]) if len(later) > PAGE else None,
+    )
+
+
+def show_job(agent: Agent, form: JobForm) -> Details:
+    """Read a job's task and terms, where it stands, and its award."""
+    return _details(agent, agent.job(form.job))
+
+
+def check_job(agent: Agent, form: JobForm) -> Checked:
+    """Before you work, find out whether a job is funded and final, for you, in the escrow and a
+    token that your operator accepts. It gives the task too."""
+    job = agent.job(form.job)
+    found = agent.client.check(job, tokens=agent.tokens, verifiers=agent.verifiers)
+    return Checked(
+        ok=bool(found),
+        problems=list(found.problems),
+        funder_judges=found.funder_judges,
+        job=_details(agent, job),
+    )
+
+
+def claim(agent: Agent, form: ClaimForm) -> Stepped:
+    """Claim pay for work that is done. A job has one claim, which cannot be changed, and what you
+    do not claim is refunded. Only the result's hash goes on chain. An award is sent to you as soon
+    as it is accepted."""
+    if [form.result, form.result_file, form.result_sha256].count(None) < 2:
+        raise BadInput("give only one of result, result_file and result_sha256")
+    job = agent.job(form.job)
+    result = form.result.encode() if form.result else form.result_sha256
+    if form.result_file is not None:
+        result = folder.sha256_of(agent.client.plan.folder, form.result_file)
+    return stepped(agent, job, agent.client.claim(job, form.amount, result=result))
+
+
+def give_up(agent: Agent, form: JobForm) -> Stepped:
+    """Give up a job that you have not claimed, for good. The funder is refunded."""
+    job = agent.job(form.job)
+    return stepped(agent, job, agent.client.give_up(job))
+
+
+def dispute(agent: Agent, form: JobForm) -> Stepped:
+    """Take a verdict to the arbiter. If you gain nothing, your award bears the dispute fee."""
+    job = agent.job(form.job)
+    return stepped(agent, job, agent.client.dispute(job))
+
+
+def expire(agent: Agent, form: JobForm) -> Stepped:
+    """Move on a job whose deadline has passed, as its terms say. This is how a claim that was never
+    judged, or a verdict that nobody disputed, gets paid. An unclaimed job is refunded."""
+    job = agent.job(form.job)
+    return stepped(agent, job, agent.client.expire(job))
+
+
+def collect(agent: Agent, form: JobForm) -> Stepped:
+    """Send each share that a job still owes to its owner. Needed only when a transfer failed."""
+    job = agent.job(form.job)
+    return stepped(agent, job, agent.client.collect(job))
+
+
+def stepped(agent: Agent, job: Agreement, report: Report) -> Stepped:
+    """What became of a step, and where it left the job."""
+    row = next((row for row in report.rows if row.status != "refused"), None)
+    return Stepped(
+        status="nothing_to_do" if row is None else "done" if row.status == "done" else "repeated",
+        transaction=row.event.provenance.transaction if row and row.event else None,
+        job=summary(agent, job, agent.client.escrow.standing(job)),
+    )
+
+
+def summary(agent: Agent, job: Agreement, standing: Standing) -> Summary:
+    """A job in brief."""
+    token = _token(agent, job)
+    return Summary.model_validate(
+        {
+            "id": job.id,
+            "state": "not_locked" if standing.state is State.NONE else standing.state.name.lower(),
+            "roles": _roles(agent, job),
+            "token": token.address,
+            "amount": format_amount(job.amount, token.decimals),
+            "deadline": standing.deadline and format_time(standing.deadline),
+            "owed": {
+                role.name.lower(): format_amount(share, token.decimals)
+                for role, share in standing.owed.items()
+            },
+            "untrusted": {"reference": job.reference, "symbol": token.symbol},
+        }
+    )
+
+
+def _details(agent: Agent, job: Agreement) -> Details:
+    escrow, decimals = agent.client.escrow, _token(agent, job).decimals
+    brief, shown = summary(agent, job, escrow.standing(job)), views.job_as_json(escrow, job)
+    return Details.model_validate(
+        job.model_dump(include=set(Details.model_fields))
+        | brief.model_dump()
+        | {
+            "untrusted": brief.untrusted.model_dump()
+            | {"task": job.task, "criteria": job.criteria},
+            "dispute_fee": format_amount(job.dispute_fee, decimals),
+            "award": shown["award"] and format_amount(int(shown["award"]), decimals),
+            "result_sha256": shown["result"],
+        }
+    )
+
+
+def _roles(agent: Agent, job: Agreement) -> list[str]:
+    names = (role.name.lower() for role in Role)
+    return [name for name in names if getattr(job, name) == agent.client.address]
+
+
+def _token(agent: Agent, job: Agreement) -> Token:
+    """The deposit's token, since a job file can name any other."""
+    escrow = agent.client.escrow
+    deposit = escrow.find_deposit(job.deposit)
+    return deposit.token if deposit else escrow.token(job.token)
