@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import lru_cache
 from pathlib import Path
 
-from claimbook.bridge.agreements import Agreement
+from claimbook.bridge.agreements import Agreement, canonical
 from claimbook.bridge.statements.entries import References
 from claimbook.ledger.errors import BadInput
 
@@ -30,7 +30,7 @@ def from_folder(folder: Path) -> References:
         for name in names.get(allocation[2:14], ()):
             job = _read(folder / name)
             if job and (job.id, job.hash) == (allocation, agreement):
-                return job.reference
+                return canonical(job.reference)
         return None
 
     return reference

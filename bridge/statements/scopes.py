@@ -1,6 +1,7 @@
 """Whose statement it is, and which records can bear on it. They are found a page at a time."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Literal, NamedTuple, Self
@@ -12,6 +13,7 @@ from claimbook.ledger.errors import BadInput
 from claimbook.ledger.store import Row, Store
 
 PAGE = 512
+PAYOUT_COLUMNS = "position, fund, latest, (SELECT kind FROM record WHERE position = latest)"
 
 
 class Scope(NamedTuple):
@@ -69,13 +71,14 @@ def positions(store: Store, scope: Scope, journal: int) -> Iterator[int]:
         return (position for page in pages(store, sql, journal) for _, position in page)
     if scope.kind == "payee":
         sql = (
-            "SELECT position, fund, latest, state, kind FROM ("
-            " SELECT *, (SELECT kind FROM record WHERE position = latest) AS kind FROM allocation"
-            " WHERE ? IN (beneficiary, verifier, arbiter) AND state = 'settled' AND journal = ?"
-            ") AS earned WHERE position > ? ORDER BY position"
+            f"SELECT {PAYOUT_COLUMNS} FROM allocation WHERE ? IN (beneficiary, verifier, arbiter)"
+            " AND state = 'settled' AND journal = ? AND position > ? ORDER BY position"
         )
-        rows = chain.from_iterable(pages(store, sql, scope.id, journal))
-        return _interleaved((row[0], iter(payouts(store, *row))) for row in rows)
+        return _interleaved(
+            (allocation, iter(its_payouts))
+            for page in pages(store, sql, scope.id, journal)
+            for allocation, its_payouts in payouts(store, page).items()
+        )
     # A deposit's id begins with its funder's address, and no hex digit comes after `g`.
     funds = store.query(
         "SELECT fund, journal FROM deposit WHERE id >= ? AND id < ?", scope.id, f"{scope.id}g"
@@ -85,20 +88,23 @@ def positions(store: Store, scope: Scope, journal: int) -> Iterator[int]:
     )
 
 
-def payouts(
-    store: Store, allocation: int, fund: int, latest: int, state: str, kind: str
-) -> list[int]:
-    """An allocation's settlement and any collections, from its row and its last record's kind."""
-    if state != "settled":
-        return []
-    if kind == "settled":
-        return [latest]
-    rows = store.query(
-        "SELECT position FROM record WHERE fund = ? AND position > ? AND position <= ?"
-        " AND subject = ? AND kind IN ('settled', 'collected') ORDER BY position",
-        *(fund, allocation, latest, allocation),
-    )
-    return [position for (position,) in rows]
+def payouts(store: Store, allocations: list[Row]) -> dict[int, list[int]]:
+    """Each allocation's settlement and collections, for rows that begin with `PAYOUT_COLUMNS`."""
+    found: dict[int, list[int]] = {}
+    collected: defaultdict[int, dict[int, int]] = defaultdict(dict)
+    for allocation, fund, latest, kind, *_ in allocations:
+        found[allocation] = [latest] if kind == "settled" else []
+        if kind == "collected":
+            collected[fund][allocation] = latest
+    # Only after a collection is the settlement not the latest record, and has to be looked for.
+    for fund, ends in collected.items():
+        for subject, position in store.query(
+            "SELECT subject, position FROM record WHERE fund = ? AND position BETWEEN ? AND ?"
+            " AND subject = ANY(?) AND kind IN ('settled', 'collected') ORDER BY position",
+            *(fund, min(ends), max(ends.values()), list(ends)),
+        ):
+            found[subject].append(position)
+    return found
 
 
 def pages(store: Store, sql: str, *parameters: object) -> Iterator[list[Row]]:
@@ -113,11 +119,8 @@ def pages(store: Store, sql: str, *parameters: object) -> Iterator[list[Row]]:
 
 def _of_fund(store: Store, fund: int) -> Iterator[int]:
     # With `fund = ?`, PostgreSQL may walk the whole history in search of a fund that is common.
-    sql = (
-        "SELECT position FROM record WHERE fund <= ? AND (fund, position) > (?, ?)"
-        " ORDER BY fund, position"
-    )
-    return (position for page in pages(store, sql, fund, fund) for (position,) in page)
+    sql = "SELECT position FROM record WHERE fund = ANY(?) AND position > ? ORDER BY fund, position"
+    return (position for page in pages(store, sql, [fund]) for (position,) in page)
 
 
 def _interleaved(runs: Iterable[tuple[int, Iterator[int]]]) -> Iterator[int]:

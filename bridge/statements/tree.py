@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 from claimbook.bridge.statements.entries import Entry, References, explain, postings
 from claimbook.bridge.statements.periods import NEVER
-from claimbook.bridge.statements.scopes import pages, parse_id, payouts, shortened
+from claimbook.bridge.statements.scopes import PAYOUT_COLUMNS, pages, parse_id, payouts, shortened
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.errors import BadInput, Broken
 from claimbook.ledger.store import Row, Store
 
 _ALLOCATIONS = (
-    "SELECT position, fund, latest, state, (SELECT kind FROM record WHERE position = latest),"
-    " id, parent, beneficiary,"
+    f"SELECT {PAYOUT_COLUMNS}, state, id, parent, beneficiary,"
     " (SELECT 1 FROM allocation AS child WHERE child.parent = allocation.id LIMIT 1)"
     " FROM allocation"
 )
@@ -98,7 +97,7 @@ def _branches(
     sql = f"{_ALLOCATIONS} WHERE {where} AND position > ? ORDER BY position"
     for page in pages(store, sql, *parameters):
         locks, balances = _money(store, page, references)
-        for *_, state, _, allocation, parent, beneficiary, has_children in page:
+        for *_, state, allocation, parent, beneficiary, has_children in page:
             lock, held = locks[allocation], balances[allocation]
             yield Branch(
                 depth=depth,
@@ -118,7 +117,7 @@ def _money(
     store: Store, page: list[Row], references: References | None
 ) -> tuple[dict[str | None, Entry], dict[str | None, Counter[str]]]:
     """Each allocation's lock, and what its own entries have left in each account."""
-    records = sorted(each for row in page for each in (row[0], *payouts(store, *row[:5])))
+    records = sorted(each for lock, paid in payouts(store, page).items() for each in (lock, *paid))
     locks: dict[str | None, Entry] = {}
     balances: dict[str | None, Counter[str]] = {}
     for entry in explain(store, postings(store, iter(records), 0, NEVER), None, references):

@@ -28,6 +28,11 @@ from .bridge.sending.operations import Operation as Operation
 from .bridge.sending.operations import Stage as Stage
 from .bridge.sending.sender import Sender as Sender
 from .bridge.signing import typed_data as typed_data
+from .bridge.statements.periods import Period as Period
+from .bridge.statements.scopes import Scope as Scope
+from .bridge.statements.statement import entries as entries
+from .bridge.statements.statement import statement as statement
+from .bridge.statements.trial import trial_balance as trial_balance
 from .bridge.sync import Bridge as Bridge
 from .bridge.sync import SyncReport as SyncReport
 from .bridge.sync import sync as sync

@@ -135,7 +135,7 @@ def _remarks(found: Statement, entry: Entry) -> str:
         remarks.append(f"{'by' if entry.item is Item.FEE_BORNE else 'to'} {entry.payee}")
     if cause := words.cause(entry):
         remarks.append(cause.replace("_", " "))
-    if entry.target in ("payable", "refundable"):
+    if entry.target in ("payable", "refundable") and entry.item is not Item.FEE_BORNE:
         remarks.append("TRANSFER FAILED")
     return "  ".join(remarks)
 
