@@ -7,9 +7,12 @@ from typing import Self
 from claimbook.bridge.abi import contract
 from claimbook.bridge.client import Client
 from claimbook.bridge.deployment import deploy
+from claimbook.bridge.keys import Key
 from claimbook.bridge.node import Node
+from claimbook.bridge.patience import Patience
 from claimbook.bridge.sync import SyncReport, sync
 from claimbook.bridge.wallet import Wallet
+from claimbook.budgets import found
 from claimbook.demo.chain import EmbeddedChain
 from claimbook.ledger.book import Book
 
@@ -18,12 +21,14 @@ DECIMALS = 6
 
 @dataclass(frozen=True)
 class Stage:
-    """The demo's world. Its book and its job files are in `folder`."""
+    """The demo's world. Its book, its job files and its receipts are in `folder`."""
 
     folder: Path
     chain: EmbeddedChain
     node: Node
     book: Book
+    key: Key
+    """The book's key."""
     escrow: str
     token: str
     funder: Client
@@ -34,7 +39,7 @@ class Stage:
     def set(cls, folder: Path) -> Self:
         """Deploy the contracts, give the funder 1,000 of the token, and open a new book."""
         chain = EmbeddedChain()
-        node = Node([chain])
+        node = Node([chain], Patience(first_pause=0))  # waiting changes no answer of this chain
         operator, *keys = chain.keys[:4]
         wallet, token = Wallet(node, operator), contract("TestToken")
         escrow = deploy(node, operator)
@@ -45,7 +50,14 @@ class Stage:
             Client(node, escrow, key, folder=folder / "jobs") for key in keys
         )
         book = Book.open(folder / "book.db", create=True)
-        return cls(folder, chain, node, book, escrow, address, funder, agent, verifier)
+        key, *operators = chain.keys[4:7]
+        found(book, key, [each.address for each in operators])
+        return cls(folder, chain, node, book, key, escrow, address, funder, agent, verifier)
+
+    @property
+    def receipts(self) -> Path:
+        """Where the meter keeps its receipts, one a line."""
+        return self.folder / "receipts.jsonl"
 
     def sync(self) -> SyncReport:
         """Run the bridge once."""
