@@ -119,6 +119,7 @@ def pages(store: Store, sql: str, *parameters: object) -> Iterator[list[Row]]:
 
 def _of_fund(store: Store, fund: int) -> Iterator[int]:
     # With `fund = ?`, PostgreSQL may walk the whole history in search of a fund that is common.
+    # With `fund = ?`, PostgreSQL could walk the whole history in search of a fund that is common.
     sql = "SELECT position FROM record WHERE fund = ANY(?) AND position > ? ORDER BY fund, position"
     return (position for page in pages(store, sql, [fund]) for (position,) in page)
 
