@@ -36,7 +36,7 @@ abstract contract Worlds {
     /// For steps that make several transfers. No sum of such amounts reaches bit 96: see `same`.
     uint256 internal constant NARROW = 90;
 
-    /// For the steps with the most paths, which do not finish at `NARROW`.
+    /// For the two proofs with over a thousand paths, where each path must be quick to solve.
     uint256 internal constant SMALL = 8;
 
     address internal constant FUNDER = address(0xF00D);
