@@ -15,6 +15,14 @@ from claimbook.ledger.store import Row, overwrite
 WAIT_SECONDS = 60
 """How long a writer waits for its turn."""
 
+# The page size, which makes a large commit cheaper, must come before the cache is counted in pages.
+_SETTINGS = """
+    PRAGMA page_size = 16384;
+    PRAGMA cache_size = -32000;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA foreign_keys = ON;
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;"""
 _ROWS_A_STATEMENT = 1024
 
 
@@ -32,10 +40,7 @@ class SqliteStore:
             self._connection = sqlite3.connect(
                 uri, uri=True, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
-            self._connection.executescript(
-                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;"
-                "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -32000;"
-            )
+            self._connection.executescript(_SETTINGS)
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[None]:
@@ -82,9 +87,6 @@ class SqliteStore:
 
     def create(self, script: str) -> None:
         with self._translated():
-            self._connection.execute(
-                "PRAGMA page_size = 16384"
-            )  # for cheaper large commits
             self._use_write_ahead_log()
             try:
                 self._connection.executescript(f"BEGIN IMMEDIATE; {script} COMMIT;")
