@@ -7,10 +7,12 @@ from claimbook.bridge.journal import sequence_of
 from claimbook.bridge.metered_claims import CLAIMS, MeteredClaims
 from claimbook.bridge.node import Node
 from claimbook.bridge.onchain import CONTRACT, SOLVENCY, asset_of, compare_chain
+from claimbook.bridge.reads.stakes import expect_stakes
 from claimbook.bridge.replay import JOURNALS, Escrows
 from claimbook.bridge.report import Amounts, DepositReport, EscrowReport, TokenReport
 from claimbook.bridge.sending.replay import OPERATIONS, Operations
 from claimbook.ledger.budgets.replay import BUDGETS, DECISIONS, Decisions
+from claimbook.ledger.credential_model import Credentials
 from claimbook.ledger.errors import Unavailable
 from claimbook.ledger.findings import Tally
 from claimbook.ledger.records import Record
@@ -36,6 +38,7 @@ class Audit:
         self.decisions = Decisions(self.replay, self.stored)
         self.operations = Operations(self.replay, self.stored)
         self.logs = Logs(self.replay)
+        self.credentials = Credentials(self.replay, self.stored)
         MeteredClaims(self.replay, self.escrows, self.decisions.model)
         self.deposits: dict[int, DepositReport] = {}
         """By fund, once finished."""
@@ -62,6 +65,8 @@ class Audit:
         """Check all that must hold where the history ends."""
         self.escrows.finish()
         self.decisions.finish()
+        self.credentials.finish()
+        expect_stakes(self.escrows, self.stored)
         self.operations.finish()
         self._check_funding(self.stored.finish())
         for journal in self.escrows.journals.values():

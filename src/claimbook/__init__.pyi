@@ -43,6 +43,7 @@ from .bridge.verify import verify as verify
 from .bridge.wallet import Courier as Courier
 from .bridge.wallet import Unknown as Unknown
 from .bridge.wallet import Wallet as Wallet
+from .bridge.work import work as work
 from .budgets import Budgets as Budgets
 from .budgets import found as found
 from .ledger.amounts import format_amount as format_amount
@@ -60,3 +61,6 @@ from .ledger.evidence import export as export
 from .ledger.findings import Finding as Finding
 from .ledger.findings import Verdict as Verdict
 from .meter import Meter as Meter
+from .service.client import Remote as Remote
+from .service.parts import Service as Service
+from .service.server import serving as serving

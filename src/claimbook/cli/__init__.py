@@ -23,11 +23,14 @@ from claimbook.cli import (
     reconcile,
     review,
     sender,
+    serve,
     settings,
     showing,
     statements,
     steps,
     sync,
+    tokens,
+    work,
 )
 from claimbook.ledger.errors import ClaimbookError
 
@@ -36,6 +39,7 @@ COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
     "Funders, agents and judges": [
         funding.deposit,
         funding.lock,
+        work.work,
         showing.show,
         showing.check,
         steps.claim,
@@ -57,6 +61,8 @@ COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
         init.init,
         deploy.deploy,
         keys.key,
+        serve.serve,
+        tokens.token,
         sync.sync,
         reconcile.reconcile,
         sender.sender,

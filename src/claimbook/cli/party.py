@@ -94,6 +94,14 @@ class Party:
         str | None,
         Option(metavar="ADDRESS", help="The Safe that will send it.", rich_help_panel=_SENDING),
     ] = None
+    relay: Annotated[
+        str | None,
+        Option(
+            metavar="URL",
+            help="Only sign, and have this service send the step and pay its gas.",
+            rich_help_panel=_SENDING,
+        ),
+    ] = None
     timeout: TimeoutOption = "3m"
     as_json: JsonOption = False
 
@@ -106,7 +114,9 @@ class Party:
 
         self._client: Client | None = None
         if not self.safe:
-            self._client = connect(self.rpc, escrow, self.keystore, self.timeout, folder)
+            self._client = connect(
+                self.rpc, escrow, self.keystore, self.timeout, folder, self.relay
+            )
             self._plan = self._client.plan
         elif self.sign_only or not self.safe_address:
             raise BadInput("--safe goes with --safe-address, and without --sign-only")
@@ -160,15 +170,24 @@ class Party:
 
 
 def connect(
-    rpc: list[str], escrow: str, keystore: Path | None, timeout: str, folder: Path = Path("jobs")
+    rpc: list[str],
+    escrow: str,
+    keystore: Path | None,
+    timeout: str,
+    folder: Path = Path("jobs"),
+    relay: str | None = None,
 ) -> "Client":
-    """A client with the user's key."""
+    """A client with the user's key. With a relay, that key signs in there too."""
     from claimbook.bridge.client import Client
     from claimbook.bridge.node import Node
     from claimbook.bridge.times import parse_duration
 
-    seconds = parse_duration(timeout)
-    return Client(Node(rpc), escrow, load_key(keystore), folder=folder, timeout=seconds)
+    seconds, key, courier = parse_duration(timeout), load_key(keystore), None
+    if relay:
+        from claimbook.service.client import Remote
+
+        courier = Remote(relay, key=key, timeout=seconds)
+    return Client(Node(rpc), escrow, key, folder=folder, courier=courier, timeout=seconds)
 
 
 def say_report(report: "Report", labels: Labels, as_json: bool) -> None:

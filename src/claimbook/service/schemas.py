@@ -8,6 +8,8 @@ from claimbook.bridge.agreements import Agreement, Silence
 from claimbook.bridge.calls import CallForm
 from claimbook.bridge.documents import Address, Document, Hash, Number
 from claimbook.bridge.reads.shapes import AssetView, Minor, Shape, StepName
+from claimbook.bridge.review import Way
+from claimbook.bridge.sending.operations import Stage
 
 Typed = Annotated[str, Field(max_length=200)]
 """What a person typed, such as `12.50` or `3d`."""
@@ -48,6 +50,8 @@ class About(Shape):
     escrows: list[EscrowInfo]
     tokens: list[AssetView]
     """Those that the operator answers for."""
+    book: str | None
+    """The book's id, which receipts and mandates name. Null until it has a key."""
     book_key: str | None
     """The address that signs receipts. Null if there are no budgets."""
     sender: str | None
@@ -170,6 +174,8 @@ class OfferForm(Form):
     ruling_window: Typed = "7d"
     claim_optional: StrictBool = False
     allow_short_windows: StrictBool = False
+    parent: Hash | None = None
+    """The allocation that this job is a part of."""
 
 
 class LockForm(OfferForm):
@@ -251,6 +257,17 @@ class BudgetView(Shape):
     spent: Minor
 
 
+class MeteringForm(Form):
+    """A budget whose committed total the allocation's beneficiary will claim."""
+
+    spender: Annotated[str, Field(max_length=66)]
+    ceiling: Typed | None = None
+    """By default, the job's amount."""
+    expires: Typed | None = None
+    """By default, an hour before the claim deadline."""
+    calls: Number | None = None
+
+
 class HoldView(Shape):
     """A hold."""
 
@@ -272,7 +289,7 @@ class OperationView(Shape):
     """Something that the sender is to get on chain."""
 
     id: int
-    state: str
+    state: Stage
     transaction: str | None
     """The hash of the transaction that was mined for it, once there is one. It may not be final."""
 
@@ -288,21 +305,22 @@ class Hire(Shape):
 class ReviewItem(Shape):
     """Something that is past its deadline, or unexplained."""
 
-    kind: str
-    subject: str
     since: int
-    text: str
-    ways: list[str]
-    """The ways out of it."""
+    kind: str
+    id: str
+    what: str
+    ways: list[Way]
+    release_message: str | None = None
+    """For a hold, what two operators sign with `personal_sign` to release it."""
 
 
 class ReviewForm(Form):
     """Take one of an item's ways out."""
 
-    kind: Typed
-    subject: Typed
-    way: Typed
-    signatures: Annotated[list[Signature], Field(max_length=16)] = []
+    way: Way
+    id: Annotated[str, Field(pattern="^[0-9a-fA-Fx]{0,66}$")] = ""
+    """The item's. `look` takes none."""
+    signatures: Annotated[tuple[Signature, ...], Field(max_length=16)] = ()
     """To release a hold, those of two operators."""
 
 
@@ -349,3 +367,4 @@ class Status(Readiness):
     """Since when the oldest item has been up for review."""
     sender_wei: dict[int, Minor]
     """The sender's ether, by chain."""
+    sender_trouble: list[str]

@@ -1,0 +1,157 @@
+"""One cut of the book, the tails that go on from it, and what one viewer may see of them."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import msgspec
+
+from claimbook.bridge import events as facts
+from claimbook.bridge import sentences
+from claimbook.bridge.abi import NOBODY
+from claimbook.bridge.cursor import Source
+from claimbook.bridge.events import Event
+from claimbook.bridge.money import Token
+from claimbook.bridge.postings import KINDS
+from claimbook.bridge.reads.shapes import AssetView, EventView
+from claimbook.bridge.reads.tail import Tail
+from claimbook.bridge.terms import funder_of
+from claimbook.ledger import credentials
+from claimbook.ledger.assets import Asset
+from claimbook.ledger.book import Book
+from claimbook.ledger.errors import BadInput, Refused
+from claimbook.ledger.store import Store
+
+UNBOOKED = 2**52
+"""Added to an event's sequence number, it stands in for a position, and sorts after all of them."""
+
+
+class Missing(Refused):
+    """It does not exist, or the viewer may not see it. Nothing tells the two apart."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"there is no such {what}")
+
+
+class Viewer(NamedTuple):
+    """Who reads."""
+
+    name: str
+    operator: bool = False
+
+
+class Held(NamedTuple):
+    """A deposit, in the book or not yet."""
+
+    id: str
+    fund: int | None
+    source: Source
+    asset: AssetView
+    manager: str | None
+    pending: Sequence[Event]
+
+    def show(self, event: Event, *, final: bool) -> EventView:
+        """One of its events."""
+        token = Token(self.asset.token, self.asset.symbol, self.asset.decimals)
+        return EventView(
+            kind=KINDS[type(event.fact)],
+            deposit=self.id,
+            allocation=None if event.id == self.id else event.id,
+            final=final,
+            sequence=event.sequence,
+            time=event.time,
+            by=event.by,
+            transaction=event.provenance.transaction,
+            text=sentences.happened(event.fact, token),
+        )
+
+
+class Cut:
+    """See the module. The tails must have been read before the cut was made."""
+
+    def __init__(self, store: Store, tails: Sequence[Tail], viewer: Viewer) -> None:
+        self.store, self.viewer = store, viewer
+        # A chain that mines on demand stands still, and a development chain may run ahead.
+        self.now = max([int(time.time()), *(tail.time for tail in tails)])
+        self._booked = {tail.source: self._sequence(tail.source) for tail in tails if tail.events}
+        self.tails = [t for t in tails if t.events and not self.is_final(t.source, t.events[-1])]
+        """Those that still go beyond the book."""
+
+    def is_final(self, source: Source, event: Event) -> bool:
+        """Whether the book holds an event that came from it or from a tail."""
+        return event.sequence <= self._booked.get(source, event.sequence)
+
+    def reads_for(self, address: str) -> bool:
+        """Whether the viewer sees the deposits of which this address is the funder."""
+        name, operator = self.viewer
+        return operator or name == address or credentials.reads(self.store, name, address)
+
+    def oversees(self, deposit: Held) -> bool:
+        """Whether the viewer sees a deposit, and all that is locked on it."""
+        return self.viewer.name == deposit.manager or self.reads_for(funder_of(deposit.id))
+
+    def deposit(self, name: str) -> Held:
+        """A deposit that the viewer may see."""
+        found = self.deposits([name]).get(name)
+        if not found or not self.oversees(found):
+            raise Missing("deposit")
+        return found
+
+    def deposits(self, ids: Iterable[str]) -> dict[str, Held]:
+        """Those of these deposits that exist, whoever's they are."""
+        if not (wanted := list(set(ids))):
+            return {}
+        found = {}
+        for name, fund, manager, chain, escrow, *asset in self.store.query(
+            "SELECT deposit.id, deposit.fund, manager, journal.chain, journal.address,"
+            " token, symbol, decimals FROM deposit JOIN journal ON journal.id = deposit.journal"
+            " JOIN fund ON fund.id = deposit.fund JOIN asset ON asset.id = fund.asset"
+            " WHERE deposit.id = ANY(?)",
+            wanted,
+        ):
+            view = asset_view(Asset(chain, *asset))
+            found[name] = Held(name, fund, Source(chain, escrow), view, manager, ())
+        for tail in self.tails:
+            for name in tail.by_deposit.keys() & wanted:
+                if name not in found:
+                    view = asset_view(tail.assets[name])
+                    found[name] = Held(name, None, tail.source, view, None, ())
+                found[name] = self._with_pending(found[name], tail.by_deposit[name])
+        return found
+
+    def _with_pending(self, deposit: Held, events: Sequence[Event]) -> Held:
+        pending = [event for event in events if not self.is_final(deposit.source, event)]
+        named = [each.fact.manager for each in pending if type(each.fact) is facts.Appointed]
+        manager = named[-1] if named else deposit.manager
+        return deposit._replace(pending=pending, manager=None if manager == NOBODY else manager)
+
+    def _sequence(self, source: Source) -> int:
+        [(latest,)] = self.store.query(
+            "SELECT max(sequence) FROM record"
+            " WHERE journal = (SELECT id FROM journal WHERE chain = ? AND address = ?)",
+            *source,
+        )
+        return int(latest or 0)
+
+
+@contextmanager
+def cut_of(book: Book, tails: Sequence[Tail], viewer: Viewer) -> Iterator[Cut]:
+    """Read for one viewer, while writers go on."""
+    with book.reading() as store:
+        yield Cut(store, tails, viewer)
+
+
+def asset_view(asset: Asset) -> AssetView:
+    """An asset as it is shown."""
+    return AssetView(**msgspec.structs.asdict(asset))
+
+
+def place(after: str | None, *start: int) -> tuple[int, ...]:
+    """The numbers in a page's `next`, or with none, where the list starts."""
+    if after is None:
+        return start
+    if not re.fullmatch("-".join(["[0-9]{1,18}"] * len(start)), after):
+        raise BadInput("that is not where a page of this list ended")
+    return tuple(map(int, after.split("-")))

@@ -1,0 +1,133 @@
+"""Who is calling. A route that does not ask for a `Caller` is open to all, and few are."""
+
+import asyncio
+import time
+from typing import Annotated, Literal, NamedTuple
+
+from fastapi import Depends, Request
+from fastapi.openapi.models import HTTPBearer
+from fastapi.security.base import SecurityBase
+from starlette.concurrency import run_in_threadpool
+
+from claimbook.bridge.reads.cut import Viewer
+from claimbook.ledger import credentials
+from claimbook.ledger.book import Book
+from claimbook.ledger.budgets.state import keyring
+from claimbook.ledger.credentials import LEASE_SECONDS, SCOPES, digest_of
+from claimbook.service import sessions
+from claimbook.service.limits import Limits, Throttle
+from claimbook.service.parts import Service
+from claimbook.service.problems import Trouble
+
+_LEASES_KEPT = 65_536
+
+
+class Caller(NamedTuple):
+    """A credential that is in force."""
+
+    name: str
+    kind: Literal["wallet", "agent", "operator"]
+    scopes: frozenset[str]
+    expires: int
+    digest: str
+    token: int | None
+    """Its id, unless it is a session."""
+
+    @property
+    def viewer(self) -> Viewer:
+        """As a reader of the book."""
+        return Viewer(self.name, self.kind == "operator")
+
+
+class _Lease(NamedTuple):
+    caller: "asyncio.Future[Caller | None]"
+    ends: float
+    is_token: bool
+
+
+class Door:
+    """Checks credentials against the book, at most once a lease. It lives in the event loop."""
+
+    def __init__(self, book: Book, limits: Limits) -> None:
+        self._book = book
+        self._tokens, self._clients = Throttle(limits.a_token), Throttle(limits.a_client)
+        self._leases: dict[str, _Lease] = {}
+
+    def charge_client(self, request: Request) -> None:
+        """Count a request against the address that it comes from."""
+        self._clients.charge(request.client.host if request.client else "")
+
+    async def admit(self, request: Request, scope: str | None) -> Caller:
+        """The caller, whose credential must have this scope."""
+        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        digest, now = digest_of(secret.strip()), time.monotonic()
+        lease = self._leases.get(digest)
+        if lease and lease.is_token:
+            self._tokens.charge(digest)
+        else:
+            self.charge_client(request)
+        if scheme.lower() != "bearer":
+            raise Trouble("unauthenticated", "send a token as `Authorization: Bearer TOKEN`")
+        if lease is None or now > lease.ends:
+            if len(self._leases) >= _LEASES_KEPT:
+                self._leases.clear()
+            reading = asyncio.ensure_future(run_in_threadpool(self._look_up, digest))
+            lease = _Lease(reading, now + LEASE_SECONDS, bool(lease and lease.is_token))
+            self._leases[digest] = lease
+        found = lease.caller
+        caller = found.result() if found.done() else await asyncio.shield(found)
+        if caller is None or caller.expires < time.time():
+            self._leases.pop(digest, None)
+            raise Trouble("unauthenticated", "the token is unknown, revoked or expired")
+        if caller.token and not lease.is_token:
+            self._leases[digest] = lease._replace(is_token=True)
+        if scope and scope not in caller.scopes:
+            raise Trouble("forbidden", f"that takes the scope `{scope}`")
+        return caller
+
+    def _look_up(self, digest: str) -> Caller | None:
+        with self._book.reading() as store:
+            keys = keyring(store)
+            kind: Literal["wallet", "agent", "operator"]
+            if token := credentials.find(store, digest):
+                if not credentials.fits(token.kind, token.holder, keys):
+                    return None
+                name, kind, expires = token.holder, token.kind, token.expires
+                scopes = frozenset(token.scopes.split())
+            elif session := sessions.find(store, digest):
+                name, expires = session
+                kind = "operator" if keys and keys.is_operator(name) else "wallet"
+                scopes = SCOPES["agent" if kind == "wallet" else kind]
+            else:
+                return None
+        return Caller(name, kind, scopes, expires, digest, token.id if token else None)
+
+
+class Needs(SecurityBase):
+    """The dependency that gives a route its caller, and says so in the OpenAPI document."""
+
+    model = HTTPBearer(description="A session's token, or one from `claimbook token`.")
+    scheme_name = "bearer"
+
+    def __init__(self, scope: str | None) -> None:
+        self.scope = scope
+
+    async def __call__(self, request: Request) -> Caller:
+        door: Door = request.app.state.door
+        return await door.admit(request, self.scope)
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+async def _anyone(request: Request) -> None:
+    request.app.state.door.charge_client(request)
+
+
+Served = Annotated[Service, Depends(_service)]
+Anyone = Depends(_anyone)
+SignedIn = Annotated[Caller, Depends(Needs(None))]
+Reader = Annotated[Caller, Depends(Needs("read"))]
+Noter = Annotated[Caller, Depends(Needs("note"))]

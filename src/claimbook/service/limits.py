@@ -1,0 +1,45 @@
+"""How much a caller may ask."""
+
+import time
+from collections import OrderedDict
+from typing import NamedTuple
+
+from claimbook.service.problems import Trouble
+
+LARGEST_BODY = 512 << 10
+LARGEST_PAGE = 500
+_CALLERS_REMEMBERED = 65_536
+
+
+class Rate(NamedTuple):
+    """Requests a second, and how many may come at once after a pause."""
+
+    a_second: float
+    burst: int
+
+
+class Limits(NamedTuple):
+    """For each copy of the service."""
+
+    a_token: Rate = Rate(10_000, 10_000)
+    a_client: Rate = Rate(50, 500)
+    """For all else from one IP address, signed in or not: a new wallet costs nothing."""
+
+
+class Throttle:
+    """A token bucket for each caller. Only the event loop's thread uses it."""
+
+    def __init__(self, rate: Rate) -> None:
+        self._rate = rate
+        self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
+
+    def charge(self, caller: str) -> None:
+        """Count a request, or raise if it is one too many."""
+        (a_second, burst), now = self._rate, time.monotonic()
+        left, then = self._buckets.pop(caller, (burst, now))
+        left = min(burst, left + (now - then) * a_second)
+        self._buckets[caller] = left - (left >= 1), now
+        if len(self._buckets) > _CALLERS_REMEMBERED:
+            self._buckets.popitem(last=False)
+        if left < 1:
+            raise Trouble("too-fast", f"the limit is {a_second:g} a second, or {burst} at once")

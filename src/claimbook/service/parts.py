@@ -1,0 +1,122 @@
+"""What a service is made of."""
+
+import hmac
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
+from urllib.parse import urlsplit
+
+from claimbook.bridge.abi import parse_address
+from claimbook.bridge.cursor import Source
+from claimbook.bridge.escrow import Escrow
+from claimbook.bridge.follow import INTERVAL, Follower
+from claimbook.bridge.keys import Key
+from claimbook.bridge.reads.cut import Cut, Viewer, cut_of
+from claimbook.bridge.reads.tail import Watcher
+from claimbook.bridge.sending.sender import Sender
+from claimbook.bridge.sync import Bridge
+from claimbook.bridge.times import HOUR
+from claimbook.budgets import Budgets
+from claimbook.ledger.book import Book
+from claimbook.ledger.budgets import state
+from claimbook.ledger.errors import BadInput, Refused
+from claimbook.service import sessions
+from claimbook.service.limits import Limits
+from claimbook.service.log import log_status
+from claimbook.service.problems import Trouble
+
+
+class Service:
+    """A book, the escrows that it follows, and whichever keys this copy holds.
+
+    With no `book_key` it has no budgets, and with no sender for an escrow it neither hires nor
+    relays there. `tokens` lists those that the operator answers for. Times are in seconds.
+    """
+
+    def __init__(
+        self,
+        book: Book,
+        bridges: Sequence[Bridge],
+        *,
+        book_key: Key | None = None,
+        senders: Mapping[Source, Sender] | None = None,
+        tokens: Collection[str] = (),
+        public_url: str | None = None,
+        limits: Limits | None = None,
+        interval: float = INTERVAL,
+        reconcile_every: float = HOUR,
+        anchor_every: float | None = None,
+        stale_after: float = HOUR,
+    ) -> None:
+        self.book, self.bridges, self.book_key = book, bridges, book_key
+        self.senders = dict(senders or {})
+        self.tokens = list(map(parse_address, tokens))
+        self.public_url = _origin(public_url) if public_url else None
+        self.limits = limits or Limits()
+        self.reconcile_every, self.anchor_every = reconcile_every, anchor_every
+        self.stale_after = stale_after
+        self.nodes = {bridge.source.chain: bridge.node for bridge in bridges}
+        self.escrows = {b.source: Escrow(b.node, b.source.address) for b in bridges}
+        self.followers = [Follower(book, bridge, log_status, interval) for bridge in bridges]
+        self.pepper = sessions.pepper(book)
+        self.budgeted: set[str] = set()
+        """Callers for whom `has_budgets` was true. It stays so."""
+        self._watchers = [Watcher(book, bridge.node, bridge.source) for bridge in bridges]
+        if anchor_every and not book_key:
+            raise BadInput("anchoring takes the book's key")
+        if book_key:
+            with book.reading() as store:
+                if (due := state.founded(state.keyring(store)).key) != book_key.address:
+                    raise Refused(f"the book's key is {due}, not {book_key.address}")
+        self._budgets = Budgets(book, book_key) if book_key else None
+
+    @property
+    def budgets(self) -> Budgets:
+        """The desk, and what is built on it."""
+        if self._budgets is None:
+            raise Trouble("not-set-up", "this service has no book key, and so decides no budgets")
+        return self._budgets
+
+    def sender(self, source: Source) -> Sender:
+        """The sender for an escrow."""
+        if source not in self.senders:
+            where = " for that escrow" if self.senders else ""
+            raise Trouble(
+                "not-set-up", f"this service has no sender key{where}, so it sends nothing"
+            )
+        return self.senders[source]
+
+    def escrow(self, source: Source) -> Escrow:
+        """An escrow that this copy has a node for."""
+        if source not in self.escrows:
+            raise Trouble("not-set-up", "this service does not follow that escrow")
+        return self.escrows[source]
+
+    def cut(self, viewer: Viewer) -> AbstractContextManager[Cut]:
+        """The book, and what is not final yet, for one viewer."""
+        return cut_of(self.book, [watcher.recent() for watcher in self._watchers], viewer)
+
+    def has_budgets(self, name: str) -> bool:
+        """Whether someone spends, meters or granted any budget."""
+        parts = "spender", "meter", "grantor"
+        any_of = " OR ".join(f"EXISTS (SELECT 1 FROM budget WHERE {part} = ?)" for part in parts)
+        with self.book.reading() as store:
+            return bool(store.query(f"SELECT {any_of}", name, name, name)[0][0])
+
+    def hashed(self, text: bytes) -> str:
+        """A hash that nobody can check a guess against without the book's pepper."""
+        return hmac.digest(self.pepper, text, "sha256")[:16].hex()
+
+    def close(self) -> None:
+        """Decide what is waiting. The book stays open."""
+        if self._budgets:
+            self._budgets.close()
+
+
+def _origin(url: str) -> str:
+    """As a browser writes it, so that it matches the Host header and what a wallet expects."""
+    parts = urlsplit(url.lower())
+    plain = parts.path in ("", "/") and not (parts.query or parts.fragment or "@" in parts.netloc)
+    if parts.scheme not in ("http", "https") or not parts.hostname or not plain:
+        raise BadInput("the public URL must look like https://HOST, with no path")
+    usual = ":443" if parts.scheme == "https" else ":80"
+    return f"{parts.scheme}://{parts.netloc.removesuffix(usual)}"

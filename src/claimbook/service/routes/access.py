@@ -1,0 +1,159 @@
+"""Signing in and out, and a funder's readers."""
+
+import time
+from importlib.metadata import version
+
+from fastapi import APIRouter, Request
+
+from claimbook.bridge.reads import deposits
+from claimbook.bridge.reads.cut import asset_view, place
+from claimbook.bridge.reads.shapes import Page
+from claimbook.ledger import assets, credentials
+from claimbook.ledger.budgets.state import keyring
+from claimbook.ledger.credentials import LEASE_SECONDS, SCOPES
+from claimbook.ledger.errors import BadInput, Refused
+from claimbook.ledger.writer import Writer
+from claimbook.service import sessions
+from claimbook.service.callers import Anyone, Caller, Reader, Served, SignedIn
+from claimbook.service.once import Once
+from claimbook.service.parts import Service
+from claimbook.service.problems import Trouble
+from claimbook.service.routes.parameters import PAGE, After, Limit, Party
+from claimbook.service.schemas import (
+    About,
+    Challenge,
+    ChallengeForm,
+    Done,
+    EscrowInfo,
+    Identity,
+    ReadGrant,
+    Session,
+    SignInForm,
+)
+
+router = APIRouter(prefix="/api", tags=["access"])
+VERSION = version("claimbook")
+
+
+@router.get("/about", dependencies=[Anyone])
+def about(service: Served) -> About:
+    """What a page or a client needs before it signs in."""
+    with service.book.reading() as store:
+        keys = keyring(store)
+        listed = store.query(
+            "SELECT chain, token, symbol, decimals FROM asset"
+            " WHERE chain = ANY(?) AND token = ANY(?) ORDER BY id",
+            *(list(service.nodes), service.tokens or [""]),
+        )
+    return About(
+        version=VERSION,
+        escrows=[EscrowInfo(**source._asdict()) for source in service.escrows],
+        tokens=[asset_view(assets.Asset(*row)) for row in listed],
+        book=keys.book if keys else None,
+        book_key=service.book_key.address if service.book_key else None,
+        sender=next((sender.address for sender in service.senders.values()), None),
+    )
+
+
+@router.post("/challenges", dependencies=[Anyone])
+def challenge(form: ChallengeForm, service: Served, request: Request) -> Challenge:
+    """A message to sign in with. It lasts ten minutes, and serves once."""
+    chain = next(iter(service.nodes)) if form.chain is None else form.chain
+    if chain not in service.nodes:
+        raise BadInput(f"this service follows nothing on chain {chain}")
+    origin, now = _origin(service, request), int(time.time())
+    return Challenge(message=sessions.challenge(service.pepper, origin, form.address, chain, now))
+
+
+@router.post("/session", dependencies=[Anyone])
+def sign_in(form: SignInForm, service: Served, request: Request) -> Session:
+    """Open a session of twelve hours."""
+    token, address, expires = sessions.sign_in(
+        *(service.book, service.pepper, _origin(service, request), service.nodes),
+        *(form.message, form.signature, int(time.time())),
+    )
+    with service.book.reading() as store:
+        operator = bool((keys := keyring(store)) and keys.is_operator(address))
+    return Session(
+        token=token,
+        name=address,
+        kind="operator" if operator else "wallet",
+        scopes=sorted(SCOPES["operator" if operator else "agent"]),
+        expires=expires,
+    )
+
+
+@router.get("/session")
+async def identity(caller: SignedIn) -> Identity:
+    """Who the caller is."""
+    return Identity(
+        name=caller.name, kind=caller.kind, scopes=sorted(caller.scopes), expires=caller.expires
+    )
+
+
+@router.delete("/session")
+def sign_out(caller: SignedIn, service: Served) -> Done:
+    """End the caller's session, or revoke its token. Once this returns, no copy accepts it."""
+    with service.book.writing() as writer:
+        if caller.token:
+            credentials.revoke(writer, caller.token, by=caller.name, now=int(time.time()))
+        else:
+            sessions.end(writer.store, caller.digest)
+    time.sleep(LEASE_SECONDS)
+    return Done(changed=True)
+
+
+@router.get("/readers")
+def readers(caller: Reader, service: Served) -> list[ReadGrant]:
+    """Whom the caller lets read its deposits: a hundred at most."""
+    with service.book.reading() as store:
+        found = credentials.readers(store, caller.name)
+    return [ReadGrant(funder=caller.name, reader=reader) for reader in found]
+
+
+@router.put("/readers/{reader}")
+def add_reader(reader: Party, caller: SignedIn, service: Served, once: Once) -> Done:
+    """Let an address read the caller's deposits, their allocations and their statements."""
+    _require_wallet(caller)
+    with service.cut(caller.viewer) as cut:
+        if not deposits.deposits(cut, caller.name, None, 1).items:
+            raise Refused("only a funder has readers: make a deposit first")
+
+    def add(writer: Writer, now: int) -> bool:
+        return credentials.add_reader(writer, caller.name, reader, now)
+
+    return once.write(caller, add)
+
+
+@router.delete("/readers/{reader}")
+def remove_reader(reader: Party, caller: SignedIn, once: Once) -> Done:
+    """Take that back."""
+    _require_wallet(caller)
+
+    def remove(writer: Writer, now: int) -> bool:
+        return credentials.remove_reader(writer, caller.name, reader, now)
+
+    return once.write(caller, remove)
+
+
+@router.get("/funders")
+def funders(
+    caller: Reader, service: Served, after: After = None, limit: Limit = PAGE
+) -> Page[ReadGrant]:
+    """Who lets the caller read their deposits."""
+    with service.book.reading() as store:
+        found = credentials.funders(store, caller.name, place(after, 0)[0], limit + 1)
+    return Page[ReadGrant](
+        items=[ReadGrant(funder=funder, reader=caller.name) for _, funder in found[:limit]],
+        next=str(found[limit - 1][0]) if len(found) > limit else None,
+    )
+
+
+def _origin(service: Service, request: Request) -> str:
+    """With a public URL it is that alone, or a page on a user's own loopback could sign in here."""
+    return service.public_url or f"http://{request.headers['host'].lower()}"
+
+
+def _require_wallet(caller: Caller) -> None:
+    if caller.token:  # or a token could hand out access that outlives it
+        raise Trouble("forbidden", "only a wallet that has signed in chooses its readers")

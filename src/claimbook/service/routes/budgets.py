@@ -1,0 +1,230 @@
+"""Budgets and holds. A request's body is what the book records, and its answer is a receipt."""
+
+import time
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Depends, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from claimbook.bridge.reads import allocations
+from claimbook.bridge.reads.cut import Missing, asset_view, place
+from claimbook.bridge.reads.shapes import Page
+from claimbook.bridge.sending.mandates import Mandate, hiring_grant
+from claimbook.bridge.sending.metering import metering_grant
+from claimbook.bridge.terms import funder_of
+from claimbook.bridge.times import parse_deadline
+from claimbook.ledger.assets import Asset
+from claimbook.ledger.budgets import requests, state
+from claimbook.ledger.budgets.receipts import Receipt
+from claimbook.ledger.budgets.requests import LONGEST_KEY, Ask
+from claimbook.ledger.budgets.state import Budget
+from claimbook.ledger.errors import BadInput
+from claimbook.ledger.store import Store
+from claimbook.service.callers import Caller, Needs, Reader, Served
+from claimbook.service.once import KeyHeader
+from claimbook.service.parts import Service
+from claimbook.service.problems import Trouble
+from claimbook.service.routes.parameters import PAGE, After, Id, Limit, Position
+from claimbook.service.schemas import BudgetView, HoldView, MeteringForm
+
+router = APIRouter(prefix="/api", tags=["budgets and holds"])
+
+HoldRequest = (
+    requests.Reserve | requests.Dispatch | requests.Reverse | requests.Retain | requests.Reconcile
+)
+BudgetRequest = requests.Grant | requests.Share | requests.Narrow | requests.Revoke | requests.Close
+Budgeter = Annotated[Caller, Depends(Needs("budget"))]
+
+(_HOLD, _BUDGET, _RECEIPT), COMPONENTS = msgspec.json.schema_components(
+    [HoldRequest, BudgetRequest, Receipt], ref_template="#/components/schemas/{name}"
+)
+_decode_hold = msgspec.json.Decoder(HoldRequest).decode
+_decode_budget = msgspec.json.Decoder(BudgetRequest).decode
+_encode = msgspec.json.Encoder().encode
+_KEY = {"type": "string", "pattern": f"^[ -~]{{1,{LONGEST_KEY}}}$"}
+_DECIDED: dict[int | str, dict[str, Any]] = {
+    200: {"description": "Accepted", "content": {"application/json": {"schema": _RECEIPT}}}
+}
+
+
+def _taking(schema: dict[str, Any]) -> dict[str, Any]:
+    """What FastAPI cannot see of a route that reads its own request."""
+    return {
+        "requestBody": {"required": True, "content": {"application/json": {"schema": schema}}},
+        "parameters": [{"name": "Idempotency-Key", "in": "header", "schema": _KEY}],
+        "security": [{"bearer": []}],
+    }
+
+
+@router.post("/holds", responses=_DECIDED, openapi_extra=_taking(_HOLD))
+async def decide_hold(request: Request) -> Response:
+    """Reserve a hold, or take one of its steps. A refusal is a problem that holds its receipt."""
+    # Every metered call comes here three times, so this route resolves no dependencies.
+    caller: Caller = await request.app.state.door.admit(request, "hold")
+    desk, ask = request.app.state.service.budgets.desk, await _ask(request, caller, _decode_hold)
+    if getattr(ask.request, "job", None):
+        raise BadInput("a job is hired through /api/budgets/{budget}/hires")
+    await _require_budgets(request.app.state.service, caller)
+    return _answer(await desk.decide_async(ask))
+
+
+@router.post("/budgets", responses=_DECIDED, openapi_extra=_taking(_BUDGET))
+async def decide_budget(request: Request, service: Served) -> Response:
+    """Share, narrow, revoke or close a budget. An operator can also grant an unbound one."""
+    caller: Caller = await request.app.state.door.admit(request, "budget")
+    budgets, ask = service.budgets, await _ask(request, caller, _decode_budget)
+    if isinstance(ask.request, requests.Grant):
+        if caller.kind != "operator":  # a meter would take it for money that is there
+            raise Trouble("forbidden", "only an operator grants a budget that is bound to nothing")
+        if ask.request.binding:
+            raise BadInput("a bound budget comes from /api/mandates, or an allocation's /budgets")
+    await _require_budgets(service, caller)
+    receipt = await budgets.desk.decide_async(ask)
+    if isinstance(ask.request, requests.Revoke) and not receipt.outcome.refused:
+        await run_in_threadpool(_revoke_below, service, caller, ask.request.budget)
+    return _answer(receipt)
+
+
+@router.post("/allocations/{allocation}/budgets", responses=_DECIDED)
+def bind_budget(
+    allocation: Id, form: MeteringForm, caller: Budgeter, service: Served, key: KeyHeader = None
+) -> Response:
+    """Grant a budget on a job whose lock is final. Its beneficiary is the meter."""
+    desk = service.budgets.desk
+    with service.cut(caller.viewer) as cut:
+        source, now = allocations.find(cut, allocation).deposit.source, cut.now
+    ask = metering_grant(
+        *(service.book, source, allocation),
+        grantor=caller.name,
+        spender=form.spender,
+        ceiling=form.ceiling,
+        expires=None if form.expires is None else parse_deadline(form.expires, now),
+        calls=form.calls,
+        key=key,
+    )
+    return _answer(desk.decide(ask))
+
+
+@router.post("/mandates", responses=_DECIDED)
+def grant_mandate(
+    mandate: Mandate, caller: Budgeter, service: Served, key: KeyHeader = None
+) -> Response:
+    """Grant the hiring budget that a funder has signed for. Its spender may bring it too."""
+    desk = service.budgets.desk
+    if caller.kind != "operator" and caller.name not in (
+        mandate.spender,
+        funder_of(mandate.deposit),
+    ):
+        raise Trouble("forbidden", "a mandate is brought by its funder or its spender")
+    if mandate.chain not in service.nodes:
+        raise BadInput(f"this service follows nothing on chain {mandate.chain}")
+    node = service.nodes[mandate.chain]
+    mandate.require_signed(node)  # first, so that no other refusal tells a stranger anything
+    # The grant is made in the funder's name, whose own keys a spender must not be able to use up.
+    own_key = key and service.hashed(f"{caller.name} {key}".encode())
+    return _answer(desk.decide(hiring_grant(service.book, node, mandate, own_key)))
+
+
+@router.get("/budgets")
+def list_budgets(
+    caller: Reader, service: Served, after: After = None, limit: Limit = PAGE
+) -> Page[BudgetView]:
+    """The budgets that the caller spends, meters or granted, by id. An operator sees all."""
+    (start,), page = place(after, 0), "id > ? ORDER BY id LIMIT ?"
+    with service.book.reading() as store:
+        if caller.kind == "operator":
+            return _page(store, state.budgets(store, page, start, limit + 1), limit)
+        found = {
+            budget.id: budget
+            for part in ("spender", "meter", "grantor")
+            for budget in state.budgets(
+                store, f"{part} = ? AND {page}", caller.name, start, limit + 1
+            )
+        }
+        return _page(store, [found[key] for key in sorted(found)], limit)
+
+
+@router.get("/budgets/{budget}")
+def show_budget(budget: Position, caller: Reader, service: Served) -> BudgetView:
+    """One budget."""
+    with service.book.reading() as store:
+        return _page(store, line_for(store, caller, budget, "budget")[-1:], 1).items[0]
+
+
+@router.get("/budgets/{budget}/children")
+def list_children(
+    budget: Position, caller: Reader, service: Served, after: After = None, limit: Limit = PAGE
+) -> Page[BudgetView]:
+    """Its shares, by id."""
+    with service.book.reading() as store:
+        line_for(store, caller, budget, "budget")
+        return _page(store, state.page(store, budget, place(after, 0)[0], limit + 1), limit)
+
+
+@router.get("/holds/{hold}")
+def show_hold(hold: Position, caller: Reader, service: Served) -> HoldView:
+    """One hold."""
+    with service.book.reading() as store:
+        for found in state.holds(store, "id = ?", hold):
+            line_for(store, caller, found.budget, "hold")
+            return HoldView.model_validate(found, from_attributes=True)
+    raise Missing("hold")
+
+
+def line_for(store: Store, caller: Caller, budget: int, what: str) -> list[Budget]:
+    """A budget after all those above it, if the caller has a part in any of them."""
+    for found in state.budgets(store, "id = ?", budget):
+        line = state.line(store, found)
+        parts = {name for each in line for name in (each.grantor, each.spender, each.meter)}
+        if caller.kind == "operator" or caller.name in parts:
+            return line
+    raise Missing(what)
+
+
+async def _ask(request: Request, caller: Caller, decode: Any) -> Ask:
+    try:
+        asked = decode(await request.body())
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise BadInput(f"the request is malformed: {error}") from None
+    return Ask(caller.name, asked, request.headers.get("idempotency-key"))
+
+
+async def _require_budgets(service: Service, caller: Caller) -> None:
+    """A refusal is a record for good, and anyone can sign in: so a stranger is not heard at all."""
+    if caller.kind != "operator" and caller.name not in service.budgeted:
+        if not await run_in_threadpool(service.has_budgets, caller.name):
+            raise Missing("budget, hold or asset")
+        service.budgeted.add(caller.name)
+
+
+def _answer(receipt: Receipt) -> Response:
+    if receipt.outcome.refused == "unknown":
+        raise Missing("budget, hold or asset")
+    return Response(_encode(receipt.accepted()), media_type="application/json")
+
+
+def _revoke_below(service: Service, caller: Caller, budget: int) -> None:
+    with service.book.reading() as store:
+        live = any(not each.revoked for each in state.descendants(store, budget))
+    if live:
+        service.budgets.revoke(budget, by=caller.name)
+
+
+def _page(store: Store, found: Sequence[Budget], limit: int) -> Page[BudgetView]:
+    shown, keys = found[:limit], state.keyring(store)
+    select = "SELECT id, chain, token, symbol, decimals FROM asset WHERE id = ANY(?)"
+    rows = store.query(select, [each.asset for each in shown] or [0])
+    registry = {key: asset_view(Asset(*fields)) for key, *fields in rows}
+    now = max(int(time.time()), keys.time if keys else 0)
+    otherwise = "frozen" if keys and keys.frozen else "active"
+    views = [
+        BudgetView.model_validate(
+            msgspec.structs.asdict(each)
+            | {"asset": registry[each.asset], "asset_id": each.asset}
+            | {"status": state.stopped(state.line(store, each), now) or otherwise}
+        )
+        for each in shown
+    ]
+    return Page[BudgetView](items=views, next=str(shown[-1].id) if len(found) > limit else None)

@@ -1,0 +1,76 @@
+"""What the sender does for callers: relaying their signed steps, and hiring out of a budget."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends
+
+from claimbook.bridge.calls import Call
+from claimbook.bridge.cursor import Source, sources
+from claimbook.bridge.reads.cut import Missing
+from claimbook.bridge.sending import operations
+from claimbook.bridge.sending.mandates import mandate_of
+from claimbook.bridge.sending.operations import Operation
+from claimbook.bridge.sending.sender import Sender
+from claimbook.ledger.errors import Refused
+from claimbook.service import drafts
+from claimbook.service.callers import Caller, Needs, Reader, Served
+from claimbook.service.once import Once
+from claimbook.service.routes.budgets import line_for
+from claimbook.service.routes.parameters import Position
+from claimbook.service.routes.plans import parent_of
+from claimbook.service.schemas import Hire, OfferForm, OperationView, RelayForm
+
+router = APIRouter(prefix="/api", tags=["hiring and relaying"])
+
+
+@router.post("/relay")
+def relay(
+    form: RelayForm, caller: Annotated[Caller, Depends(Needs("relay"))], service: Served, once: Once
+) -> OperationView:
+    """Send a signed step, a timeout or a collection. Ask again to see whether it is mined."""
+    call = Call.from_json(form.call.model_dump())
+    sender = service.sender(Source(call.chain, call.escrow))
+    once.bind(caller)
+    return shown(sender, sender.relay(call))
+
+
+@router.post("/budgets/{budget}/hires")
+def hire(
+    budget: Position,
+    form: OfferForm,
+    caller: Annotated[Caller, Depends(Needs("hire"))],
+    service: Served,
+    once: Once,
+) -> Hire:
+    """As a hiring budget's spender, lock a job. The same offer again is the same hire."""
+    with service.book.reading() as store:
+        line = line_for(store, caller, budget, "budget")
+        mandate = mandate_of(store, line[0].id)
+    if mandate is None or line[-1].spender != caller.name:
+        raise Refused("only the spender of a hiring budget can hire")
+    source = Source(mandate.chain, mandate.escrow)
+    sender, escrow = service.sender(source), service.escrow(source)
+    parent = parent_of(service, caller, form.parent)
+    job = drafts.draft(service.book, escrow, escrow.deposit(mandate.deposit), form, parent)
+    # The agreement is durable before its lock is sent, or its salt could be lost for good.
+    once.write(caller, lambda writer, _now: drafts.keep(writer.store, job, caller.name))
+    operation = sender.hire(budget, job, spender=caller.name, key=once.key)
+    return Hire(job=job, hold=operation.hold or 0, operation=shown(sender, operation))
+
+
+@router.get("/operations/{operation}")
+def show_operation(operation: Position, caller: Reader, service: Served) -> OperationView:
+    """Where the caller's own hire or signed step stands."""
+    with service.book.reading() as store:
+        found = operations.select(store, "id = ?", operation)
+        asked_by = store.query("SELECT actor FROM record WHERE position = ?", operation)
+        if not found or not (caller.kind == "operator" or asked_by == [(caller.name,)]):
+            raise Missing("operation")
+        source = sources(store)[found[0].journal]
+    return shown(service.sender(source), found[0])
+
+
+def shown(sender: Sender, operation: Operation) -> OperationView:
+    """An operation, with its transaction if one is mined."""
+    transaction = sender.transaction(operation.id)
+    return OperationView(id=operation.id, state=operation.state, transaction=transaction)
