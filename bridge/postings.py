@@ -42,10 +42,12 @@ def post(
     events: Sequence[Event],
     describe: Describe,
     complete_through: FinalBlock | None = None,
+    on_storing: Callable[[], object] | None = None,
 ) -> int:
     """Post a verified run of finalized events in one transaction, and return how many were new.
 
     `complete_through` is a block at or below which the escrow has no events after these.
+    `on_storing` is called when all that is left is the database's work.
     """
     described = _describe_new_tokens(book, source, events, describe)
     with book.writing() as writer:
@@ -54,7 +56,11 @@ def post(
         if place.halted:
             raise Broken(f"the sync of {source.address} is halted: {place.halted}")
         new = _after(place.mark, events, source)
-        _append(writer, journal, source, new, described)
+        standing = _append(writer, journal, source, new, described)
+        if on_storing:
+            on_storing()
+        writer.flush()
+        standing.save()
         if complete_through and complete_through.number > place.final_block:
             writer.store.query(
                 "UPDATE cursor SET final_block = ?, final_time = ? WHERE journal = ?",
@@ -106,10 +112,8 @@ def _append(
     source: Source,
     events: Sequence[Event],
     described: dict[str, Asset],
-) -> None:
-    if not events:
-        return
-    asset_ids = assets.ids(writer.store, source.chain, _tokens(events))
+) -> Standing:
+    asset_ids = assets.ids(writer.store, source.chain, _tokens(events)) if events else {}
     standing = Standing(writer.store, journal, events)
     for event in events:
         fact = event.fact
@@ -131,7 +135,7 @@ def _append(
             subject=allocation.position if allocation else None,
             movements=_movements(fact, allocation),
         )
-    standing.save()
+    return standing
 
 
 def _movements(fact: facts.Fact, allocation: Allocation | None) -> Sequence[Movement]:

@@ -1,10 +1,11 @@
 """Bringing a book up to an escrow's last finalized event."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from enum import StrEnum
 from functools import partial
 from itertools import takewhile
-from typing import NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from claimbook.bridge import tokens
 from claimbook.bridge.abi import parse_address
@@ -19,7 +20,7 @@ from claimbook.bridge.reader import Reader, Tip, persist
 from claimbook.ledger.book import Book
 from claimbook.ledger.errors import Broken
 
-EVENTS_A_COMMIT = 4_000
+EVENTS_A_COMMIT = 8_000
 
 Progress = Callable[[int, int], None]
 """Takes how many events the book holds, and how many the escrow has."""
@@ -122,8 +123,10 @@ class Bridge:
         if waiting or not final.block:
             post(book, self.source, [], self._describe)
         else:
-            for events, through in _ahead(self._final_batches(start, tip, final.block)):
-                posted.append(post(book, self.source, events, self._describe, through))
+            batches = _Ahead(self._final_batches(start, tip, final.block))
+            for events, through in batches:
+                new = post(book, self.source, events, self._describe, through, batches.prepare)
+                posted.append(new)
                 sequence += len(events)
                 if on_progress:
                     on_progress(sequence, total)
@@ -170,12 +173,24 @@ class Bridge:
         )
 
 
-def _ahead(items: Iterator[_T]) -> Iterator[_T]:
-    """The same items, with the next one being made in the background while this one is used."""
-    upcoming = in_background(partial(next, items, None))
-    while (item := upcoming.result()) is not None:
-        upcoming = in_background(partial(next, items, None))
-        yield item
+class _Ahead(Generic[_T]):
+    """The same items, where the next one can be made in the background while this one is used.
+
+    Two threads that both run Python only take turns, so the moment to start on the next batch is
+    when this one has been handed to the database.
+    """
+
+    def __init__(self, items: Iterator[_T]) -> None:
+        self._next = partial(next, items, None)
+        self._upcoming: Future[_T | None] | None = None
+
+    def prepare(self) -> None:
+        self._upcoming = self._upcoming or in_background(self._next)
+
+    def __iter__(self) -> Iterator[_T]:
+        while (item := self._upcoming.result() if self._upcoming else self._next()) is not None:
+            self._upcoming = None
+            yield item
 
 
 def _waiting(start: Cursor, final: Final) -> Waiting | None:

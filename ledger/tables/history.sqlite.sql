@@ -16,7 +16,6 @@ CREATE TRIGGER movement_comes_next BEFORE INSERT ON movement BEGIN
         WHEN EXISTS (SELECT 1 FROM movement WHERE (position, leg) >= (NEW.position, NEW.leg))
             THEN RAISE(ABORT, 'a movement cannot be slipped into the past')
         WHEN NEW.fund IS NOT (SELECT fund FROM record WHERE position = NEW.position)
-            OR NOT EXISTS (SELECT 1 FROM fund WHERE id = NEW.fund)
             THEN RAISE(ABORT, 'a movement stays within the fund of its record')
     END;
 END;
@@ -27,9 +26,11 @@ WHEN NOT EXISTS (SELECT 1 FROM account WHERE fund = NEW.fund AND name = NEW.targ
 END;
 
 CREATE TRIGGER movement_opens_boundary BEFORE INSERT ON movement
-WHEN NEW.source = 'boundary'
-    AND NOT EXISTS (SELECT 1 FROM account WHERE fund = NEW.fund AND name = 'boundary') BEGIN
-    INSERT INTO account VALUES (NEW.fund, 'boundary', '0', 0);
+WHEN NEW.source = 'boundary' BEGIN
+    SELECT RAISE(ABORT, 'a movement stays within the fund of its record')
+    WHERE NOT EXISTS (SELECT 1 FROM fund WHERE id = NEW.fund);
+    INSERT INTO account SELECT NEW.fund, 'boundary', '0', 0
+    WHERE NOT EXISTS (SELECT 1 FROM account WHERE fund = NEW.fund AND name = 'boundary');
 END;
 
 CREATE TRIGGER movement_is_applied AFTER INSERT ON movement BEGIN

@@ -1,5 +1,6 @@
 """`claimbook sync`."""
 
+import gc
 import signal
 import sys
 import threading
@@ -45,6 +46,10 @@ def sync(
     from claimbook.bridge.chains import bridges
     from claimbook.ledger.book import Book
 
+    # One thread reads while another writes. The writer needs the interpreter only between
+    # statements, and must not wait long for it; and a batch makes no cycles worth collecting.
+    sys.setswitchinterval(0.0002)
+    gc.set_threshold(20_000)
     found = bridges(rpc, escrow, _warn if follow else output.note)
     with Book.open(book, create=True) as opened:
         for bridge in found if recheck else ():
