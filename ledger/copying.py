@@ -19,7 +19,7 @@ def move(source: Book, target: Book, on_progress: Progress | None = None) -> Hea
     move is cut short, running it again finishes it.
     """
     seal = f"it was moved to {target.name}"
-    head, sealed = source.head(), _closed(source) == seal
+    head, sealed = source.head(), closed(source) == seal
     if head == EMPTY:
         raise Refused(f"{source.name} holds no records, so there is nothing to move")
     if _holds(target, head):
@@ -67,7 +67,8 @@ def _holds(book: Book, head: Head) -> bool:
         ]
 
 
-def _closed(book: Book) -> str | None:
+def closed(book: Book) -> str | None:
+    """Why a book can only be read, if that is so."""
     with book.reading() as store:
         reason: str | None = store.query("SELECT closed FROM claimbook")[0][0]
         return reason

@@ -28,6 +28,9 @@ LEASE_SECONDS = 0.25
 """How long a server may go by what it last read of a credential. Whoever revokes one waits this
 long before saying so, and by then no server accepts it."""
 
+# A frozen book may have lost the revocation of whatever came before the freeze.
+_NOT_FROZEN = "id > coalesce((SELECT frozen FROM keyring WHERE keyring.id = 1), 0)"
+
 
 class Issued(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The body of a `token_issued` record."""
@@ -120,8 +123,9 @@ def revoke(writer: Writer, token: int, *, by: str, now: int) -> bool:
 
 
 def find(store: Store, digest: str) -> Credential | None:
-    """The token with this hash, unless it is revoked."""
-    return next(iter(_credentials(store, "digest = ? AND revoked IS NULL", digest)), None)
+    """The token with this hash, unless it is revoked or frozen."""
+    live = f"digest = ? AND revoked IS NULL AND {_NOT_FROZEN}"
+    return next(iter(_credentials(store, live, digest)), None)
 
 
 def page(store: Store, after: int, limit: int) -> list[Credential]:
@@ -144,7 +148,7 @@ def add_reader(writer: Writer, funder: str, reader: str, now: int) -> bool:
 
 def remove_reader(writer: Writer, funder: str, reader: str, now: int) -> bool:
     """As a funder, take that back. Returns whether there was anything to take."""
-    if not reads(writer.store, reader, funder):
+    if reader not in readers(writer.store, funder):
         return False
     body = _checked(Leave(funder, reader))
     writer.store.query(
@@ -159,7 +163,7 @@ def remove_reader(writer: Writer, funder: str, reader: str, now: int) -> bool:
 def reads(store: Store, reader: str, funder: str) -> bool:
     """Whether a funder lets this reader in."""
     live = "SELECT 1 FROM reader WHERE funder = ? AND reader = ? AND removed IS NULL"
-    return bool(store.query(live, funder, reader))
+    return bool(store.query(f"{live} AND {_NOT_FROZEN}", funder, reader))
 
 
 def readers(store: Store, funder: str) -> list[str]:
@@ -172,7 +176,7 @@ def funders(store: Store, reader: str, after: int, limit: int) -> list[tuple[int
     """The next funders that let a reader in, each after the position at which it did."""
     return store.query(
         "SELECT id, funder FROM reader WHERE reader = ? AND removed IS NULL AND id > ?"
-        " ORDER BY id LIMIT ?",
+        f" AND {_NOT_FROZEN} ORDER BY id LIMIT ?",
         reader,
         after,
         limit,

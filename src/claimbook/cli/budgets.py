@@ -12,7 +12,7 @@ from typer import Argument, Option, Typer
 from claimbook.cli import output
 from claimbook.cli.options import BookOption, JsonOption, OptionalRpcOption
 from claimbook.cli.party import load_key
-from claimbook.ledger.errors import BadInput, Unavailable
+from claimbook.ledger.errors import BadInput, Refused, Unavailable
 
 if TYPE_CHECKING:
     from claimbook.bridge.keys import Key
@@ -120,7 +120,7 @@ def grant(
 ) -> None:
     """Grant a spender a ceiling."""
     asset = _asset(token, rpc, chain, decimals)
-    with _budgets(book, book_keystore) as budgets:
+    with open_budgets(book, book_keystore) as budgets:
         receipt = budgets.grant(
             asset,
             ceiling,
@@ -130,7 +130,7 @@ def grant(
             calls=calls,
             key=request_key,
         )
-        _say_result(budgets, [receipt], json)
+        say_result(budgets, [receipt], json)
 
 
 @budget.command()
@@ -146,11 +146,11 @@ def share(
     json: JsonOption = False,
 ) -> None:
     """Give part of what a budget has available to a child."""
-    with _budgets(book, book_keystore) as budgets:
+    with open_budgets(book, book_keystore) as budgets:
         receipt = budgets.share(
             parent, ceiling, spender=spender, expires=expires, calls=calls, key=request_key
         )
-        _say_result(budgets, [receipt], json)
+        say_result(budgets, [receipt], json)
 
 
 @budget.command()
@@ -164,9 +164,9 @@ def narrow(
     json: JsonOption = False,
 ) -> None:
     """Lower a budget's ceiling, expiry or calls."""
-    with _budgets(book, book_keystore) as budgets:
+    with open_budgets(book, book_keystore) as budgets:
         receipt = budgets.narrow(which, ceiling=ceiling, expires=expires, calls=calls)
-        _say_result(budgets, [receipt], json)
+        say_result(budgets, [receipt], json)
 
 
 @budget.command()
@@ -177,8 +177,8 @@ def revoke(
     json: JsonOption = False,
 ) -> None:
     """End a budget and all below it, and return what is neither spent nor held."""
-    with _budgets(book, book_keystore) as budgets:
-        _say_result(budgets, budgets.revoke(which), json)
+    with open_budgets(book, book_keystore) as budgets:
+        say_result(budgets, budgets.revoke(which), json)
 
 
 @budget.command()
@@ -186,9 +186,14 @@ def confirm(
     book: BookOption, book_keystore: BookKeystoreOption = None, json: JsonOption = False
 ) -> None:
     """Lift a freeze, once every budget is narrowed by what the book may have missed."""
+    from claimbook.ledger import gaps
+    from claimbook.ledger.book import Book
     from claimbook.ledger.budgets.requests import Confirm
 
-    with _budgets(book, book_keystore) as budgets:
+    with Book.open(book) as opened, opened.reading() as store:
+        if gaps.unconfirmed(store):
+            raise Refused("the book was restored: `claimbook book confirm` shows what to confirm")
+    with open_budgets(book, book_keystore) as budgets:
         receipt = budgets.decide(Confirm())
     if json:
         output.say_json({"receipts": [receipt]})
@@ -197,7 +202,7 @@ def confirm(
 
 
 @contextmanager
-def _budgets(book: str, keystore: Path | None) -> Iterator["Budgets"]:
+def open_budgets(book: str, keystore: Path | None) -> Iterator["Budgets"]:
     from claimbook.budgets import Budgets
     from claimbook.ledger.book import Book
     from claimbook.ledger.budgets import state
@@ -225,7 +230,7 @@ def _asset(token: str, rpc: list[str] | None, chain: int | None, decimals: int |
     return Asset(node.chain_id, token, *tokens.describe(node, parse_address(token), block))
 
 
-def _say_result(budgets: "Budgets", receipts: list["Receipt"], json: bool) -> None:
+def say_result(budgets: "Budgets", receipts: list["Receipt"], json: bool) -> None:
     subject = receipts[0].budgets[-1]
     if json:
         output.say_json({"budget": subject, "receipts": receipts})

@@ -82,7 +82,9 @@ class EmbeddedChain:
         except (VMError, ValidationError) as error:
             return reply | {"error": {"code": -32000, "message": str(error)}}
 
-    def _number(self, tag: str) -> int:
+    def _number(self, tag: str | dict[str, str]) -> int:
+        if isinstance(tag, dict):
+            return int(self._tester.get_block_by_hash(tag["blockHash"])["number"])
         if tag.startswith("0x"):
             return int(tag, 16)
         head: int = self._backend.chain.get_canonical_head().block_number
