@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from claimbook.bridge.anchors import Logs
+from claimbook.bridge.gap_model import GAPS, Gaps
 from claimbook.bridge.journal import sequence_of
 from claimbook.bridge.metered_claims import CLAIMS, MeteredClaims
 from claimbook.bridge.node import Node
@@ -40,6 +41,7 @@ class Audit:
         self.logs = Logs(self.replay)
         self.credentials = Credentials(self.replay, self.stored)
         MeteredClaims(self.replay, self.escrows, self.decisions.model)
+        Gaps(self.replay, self.decisions.model, self.logs)
         self.deposits: dict[int, DepositReport] = {}
         """By fund, once finished."""
         self.reports: dict[int, EscrowReport] = {}
@@ -65,6 +67,8 @@ class Audit:
         """Check all that must hold where the history ends."""
         self.escrows.finish()
         self.decisions.finish()
+        if self.findings.cases[GAPS]:
+            self._checks.append(GAPS)
         self.credentials.finish()
         expect_stakes(self.escrows, self.stored)
         self.operations.finish()
