@@ -57,6 +57,7 @@ class Audit:
             BUDGETS,
             CLAIMS,
             OPERATIONS,
+            GAPS,
         ]
 
     def run(self, records: Iterable[Record]) -> None:
@@ -67,8 +68,6 @@ class Audit:
         """Check all that must hold where the history ends."""
         self.escrows.finish()
         self.decisions.finish()
-        if self.findings.cases[GAPS]:
-            self._checks.append(GAPS)
         self.credentials.finish()
         expect_stakes(self.escrows, self.stored)
         self.operations.finish()
