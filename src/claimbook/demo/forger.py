@@ -105,13 +105,10 @@ class Forger:
     def restate_budget(self) -> None:
         """Make the budget's stored totals agree with its accounts and its holds."""
         with self._behind_the_triggers() as store:
-            held = dict(
-                store.query("SELECT name, balance FROM account WHERE fund = ?", self.budget)
-            )
-            holds, row = (
-                state.holds(store, "budget = ?", self.budget),
-                state.budget(store, self.budget),
-            )
+            accounts = "SELECT name, balance FROM account WHERE fund = ?"
+            held: dict[str, str] = dict(store.query(accounts, self.budget))
+            holds = state.holds(store, "budget = ?", self.budget)
+            row = state.budget(store, self.budget)
             for account in "available", "committed", "retained", "outstanding":
                 setattr(row, account, int(held.get(self._own(account), 0)))
             row.ceiling, row.spent, row.calls = int(held[BOUNDARY]), row.committed, len(holds)
