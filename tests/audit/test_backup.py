@@ -148,7 +148,7 @@ def test_an_operator_restores_looks_and_confirms(office, book_url, claimbook):
     shown = claimbook(*confirm).out
     assert "3 lost decisions" in shown
     assert "narrowed to 50" in shown
-    assert shown.endswith(f"claimbook book confirm {restored['position']}\n")
+    assert shown.endswith(f"claimbook book confirm {restored['position']} --receipts kept.jsonl\n")
     assert "book confirm" in claimbook("budget", "confirm", "--book", book_url).err
     assert claimbook(*confirm, 1).status == 1
     with pytest.raises(Denied, match="frozen"):
@@ -196,6 +196,7 @@ def test_each_lost_call_is_taken_off_once(office):
     office.kept = (office.kept + reversed_.receipts + [refused.value.decision]) * 2
     before = office.available()
     office.restore()
+    assert gaps.pending(office.book, office.kept, 0).losses.decisions == len(office.kept) / 2
     office.confirm()
     assert office.available() == before == 65
     assert office.budgets.show(office.budget).call_limit == 7

@@ -1,5 +1,6 @@
 """`claimbook book`: looking after the book itself."""
 
+import shlex
 import time
 from typing import TYPE_CHECKING, Annotated
 
@@ -107,8 +108,9 @@ def confirm(
         say("Confirmed. Budgets and tokens work again.")
         return
     say("Nothing has changed. For what no receipt shows, run `claimbook budget narrow`,")
-    say("`budget revoke` or `token revoke` now. Then, with the same receipts:")
-    say(f"  claimbook book confirm {pending.restore}")
+    say("`budget revoke` or `token revoke` now. Then, on this book:")
+    evidence = "".join(f" --receipts {shlex.quote(str(file))}" for file in receipts or ())
+    say(f"  claimbook book confirm {pending.restore}{evidence}")
 
 
 @book.command()
