@@ -1,27 +1,40 @@
 """`claimbook mcp`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from claimbook.cli.options import JsonOption, RpcOption
-from claimbook.cli.party import KeystoreOption, TimeoutOption, connect
+from claimbook.cli.options import JsonOption, OptionalRpcOption
+from claimbook.cli.party import KeystoreOption, TimeoutOption, load_key
+from claimbook.ledger.errors import BadInput
 
 
 def mcp(
-    rpc: RpcOption,
-    escrow: Annotated[str, Option(metavar="ADDRESS", help="The escrow that you trust.")],
+    rpc: OptionalRpcOption = None,
+    escrow: Annotated[
+        str | None, Option(metavar="ADDRESS", help="The only escrow that its key acts on.")
+    ] = None,
     accept: Annotated[
-        list[str] | None,
-        Option(metavar="ADDRESS", help="A token that you take. Repeat it for more."),
+        list[str] | None, Option(metavar="ADDRESS", help="A token that it takes. Repeatable.")
     ] = None,
     trust: Annotated[
-        list[str] | None, Option(metavar="ADDRESS", help="A verifier that you take. Else any.")
+        list[str] | None, Option(metavar="ADDRESS", help="A verifier that it takes. Else any.")
     ] = None,
     jobs: Annotated[
         Path, Option(metavar="DIR", help="The job files. No tool reads anything else.")
     ] = Path("jobs"),
+    service: Annotated[
+        str | None,
+        Option(metavar="URL", help="For work and budgets, by CLAIMBOOK_ACCESS_TOKEN or the key."),
+    ] = None,
+    relay: Annotated[
+        str | None, Option(metavar="URL", help="A service that sends its steps and pays their gas.")
+    ] = None,
+    hire_from: Annotated[
+        str | None, Option(metavar="DEPOSIT", help="Let it spend all that is free in this deposit.")
+    ] = None,
     keystore: KeystoreOption = None,
     timeout: TimeoutOption = "45s",  # many hosts give a tool a minute
     _json: JsonOption = False,
@@ -30,9 +43,23 @@ def mcp(
     import asyncio
 
     from claimbook.bridge.abi import parse_address
+    from claimbook.bridge.client import Client
+    from claimbook.bridge.keys import KEY_VARIABLE
+    from claimbook.bridge.node import Node
+    from claimbook.bridge.times import parse_duration
     from claimbook.mcp import offered, server
     from claimbook.mcp.jobs import Agent
+    from claimbook.service.client import TOKEN_VARIABLE, Remote
 
+    token, seconds = os.environ.get(TOKEN_VARIABLE), parse_duration(timeout)
     tokens, verifiers = ([*map(parse_address, each or ())] for each in (accept, trust))
-    agent = Agent(connect(rpc, escrow, keystore, timeout, jobs), tokens, verifiers or None)
-    asyncio.run(server.serve(offered.tools(agent)))
+    keyless = service and token and not (keystore or os.environ.get(KEY_VARIABLE))
+    key, agent = None if keyless else load_key(keystore), None
+    if key and rpc and escrow:
+        courier = Remote(relay, key=key, timeout=seconds) if relay else None
+        client = Client(Node(rpc), escrow, key, folder=jobs, courier=courier, timeout=seconds)
+        agent = Agent(client, tokens, verifiers or None)
+    elif accept or relay or hire_from or (key and (rpc or escrow)):
+        raise BadInput("the tools for jobs take all of a key, --rpc and --escrow")
+    remote = Remote(service, token=token, key=key) if service else None
+    asyncio.run(server.serve(offered.tools(agent, remote, jobs, hire_from)))

@@ -1,6 +1,7 @@
 """The tools for jobs. The escrow, the tokens and the folder are the operator's choice."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from claimbook.bridge import views
@@ -9,22 +10,26 @@ from claimbook.bridge.client import Client
 from claimbook.bridge.escrow import ID, Standing
 from claimbook.bridge.money import Token
 from claimbook.bridge.outcomes import Report
-from claimbook.bridge.reads.cut import place
-from claimbook.bridge.reads.shapes import Page
+from claimbook.bridge.reads.cut import Missing, place
+from claimbook.bridge.reads.shapes import AllocationView, Page
 from claimbook.bridge.terms import Role, State
 from claimbook.bridge.times import format_time
 from claimbook.ledger.amounts import format_amount
-from claimbook.ledger.errors import BadInput, Refused
+from claimbook.ledger.errors import BadInput, ClaimbookError, Refused
 from claimbook.mcp import folder
 from claimbook.mcp.shapes import (
     Checked,
+    Claimed,
     ClaimForm,
     Details,
     JobForm,
+    Labels,
     PageForm,
     Stepped,
     Summary,
 )
+from claimbook.service.client import Remote
+from claimbook.service.schemas import ResultForm
 
 PAGE = 25
 
@@ -36,6 +41,10 @@ class Agent:
     client: Client
     tokens: Sequence[str]
     verifiers: Sequence[str] | None
+    reads: Remote | None = None
+    """A service that lists its work and has its job files."""
+    notes: Remote | None = None
+    """A service that keeps its results and job files for the other parties."""
 
     def job(self, name: str) -> Agreement:
         """The job with this id, or in this file."""
@@ -43,15 +52,33 @@ class Agent:
         if not ID.fullmatch(name):
             return Agreement.read(folder.file_in(jobs, name))
         found = [job for job in folder.jobs_in(jobs, escrow) if job.id == name.lower()]
+        # Several files can state one id, but only one can be what is locked.
+        if locked := next((job for job in found if escrow.standing(job).state), None):
+            return locked
+        if self.reads:
+            with suppress(Missing):
+                return self.reads.agreement(name)
         if not found:
             raise Refused("no job file has that id: ask the funder for it")
-        # Several files can state one id, but only one can be what is locked.
-        return next((job for job in found if escrow.standing(job).state), found[0])
+        return found[0]
+
+    def share(self, keep: Callable[[Remote], None]) -> bool:
+        """Have the service keep a note of a step. The step stands even if that fails."""
+        if self.notes:
+            with suppress(ClaimbookError):
+                keep(self.notes)
+                return True
+        return False
 
 
 def list_work(agent: Agent, form: PageForm) -> Page[Summary]:
     """List your jobs that are open, or have a share to collect, soonest deadline first."""
     escrow = agent.client.escrow
+    if agent.reads:
+        page = agent.reads.get("/api/work", Page[AllocationView], after=form.after, limit=PAGE)
+        here = escrow.chain, escrow.address
+        views_here = [each for each in page.items if (each.asset.chain, each.escrow) == here]
+        return Page[Summary](items=list(map(_listed, views_here)), next=page.next)
     jobs = list(dict.fromkeys(folder.jobs_in(agent.client.plan.folder, escrow)))
     awaiting = {
         (standing.deadline or 0, int(job.id[-12:], 16)): (job, standing)
@@ -84,17 +111,21 @@ def check_job(agent: Agent, form: JobForm) -> Checked:
     )
 
 
-def claim(agent: Agent, form: ClaimForm) -> Stepped:
+def claim(agent: Agent, form: ClaimForm) -> Claimed:
     """Claim pay for work that is done. A job has one claim, which cannot be changed, and what you
     do not claim is refunded. Only the result's hash goes on chain. An award is sent to you as soon
     as it is accepted."""
-    if [form.result, form.result_file, form.result_sha256].count(None) < 2:
-        raise BadInput("give only one of result, result_file and result_sha256")
-    job = agent.job(form.job)
-    result = form.result.encode() if form.result else form.result_sha256
+    if None not in (form.result_file, form.result_sha256):
+        raise BadInput("give only one of result_file and result_sha256")
+    job, digest = agent.job(form.job), form.result_sha256
     if form.result_file is not None:
-        result = folder.sha256_of(agent.client.plan.folder, form.result_file)
-    return stepped(agent, job, agent.client.claim(job, form.amount, result=result))
+        digest = folder.sha256_of(agent.client.plan.folder, form.result_file)
+    result = form.result.encode() if form.result and digest is None else digest
+    step = stepped(agent, job, agent.client.claim(job, form.amount, result=result))
+    if not form.result:
+        return Claimed(**dict(step), shared=False)
+    note = ResultForm(reference=form.result, hash=digest and f"0x{digest[-64:]}")
+    return Claimed(**dict(step), shared=agent.share(lambda to: to.keep_result(job.id, note)))
 
 
 def give_up(agent: Agent, form: JobForm) -> Stepped:
@@ -149,6 +180,20 @@ def summary(agent: Agent, job: Agreement, standing: Standing) -> Summary:
             },
             "untrusted": {"reference": job.reference, "symbol": token.symbol},
         }
+    )
+
+
+def _listed(view: AllocationView) -> Summary:
+    decimals = view.asset.decimals
+    return Summary(
+        id=view.id,
+        state=view.state,
+        roles=view.roles,
+        token=view.asset.token,
+        amount=format_amount(view.amount, decimals),
+        deadline=format_time(view.deadline) if view.deadline else None,
+        owed={role: format_amount(share, decimals) for role, share in view.owed.items()},
+        untrusted=Labels(reference=view.reference, symbol=view.asset.symbol),
     )
 
 
