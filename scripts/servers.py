@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import urllib3
 
@@ -79,26 +79,29 @@ def anvil(*options: str) -> Iterator[Anvil]:
 class Postgres:
     """A PostgreSQL cluster in a temporary folder. Commits are as durable as in production."""
 
-    def __init__(self, programs: Path, folder: Path) -> None:
+    def __init__(self, programs: Path, folder: Path, primary: "Postgres | None" = None) -> None:
         self._programs = programs
         self._folder = folder
-        self._port = free_port()
+        self.port = free_port()
         self._databases = itertools.count(1)
         # PostgreSQL refuses to run as root.
         self._user = "nobody" if os.geteuid() == 0 else None
         if self._user:
             shutil.chown(folder, self._user)
-        self._run("initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale")
+        if primary:
+            self._run("pg_basebackup", *primary._address, "-R", "--checkpoint=fast", "-D", "data")
+        else:
+            self._run("initdb", "-U", "postgres", "--auth=trust", "--encoding=UTF8", "--no-locale")
 
     def new_database(self) -> str:
         """Create an empty database and return its URL."""
         name = f"book_{next(self._databases)}"
-        self._run("createdb", "-h", LOOPBACK, "-p", str(self._port), "-U", "postgres", name)
-        return f"postgresql://postgres@{LOOPBACK}:{self._port}/{name}"
+        self._run("createdb", *self._address, name)
+        return f"postgresql://postgres@{LOOPBACK}:{self.port}/{name}"
 
     def start(self) -> None:
         """Start the server, always on the same port, and wait until it takes connections."""
-        settings = f"-h {LOOPBACK} -p {self._port} -c unix_socket_directories=''"
+        settings = f"-h {LOOPBACK} -p {self.port} -c unix_socket_directories=''"
         self._run("pg_ctl", "start", "--wait", "--log=log", "--options", settings)
 
     def stop(self) -> None:
@@ -111,7 +114,28 @@ class Postgres:
         self.stop()
         self.start()
 
-    def _run(self, program: str, *arguments: str) -> None:
+    def crash(self) -> None:
+        """End every process of the server at once, with no checkpoint. `start` then recovers."""
+        self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def promote(self) -> None:
+        """Make a standby the primary."""
+        self._run("pg_ctl", "promote", "--wait")
+
+    def sql(self, statement: str) -> str:
+        """Run one statement outside any book, and return its rows as lines."""
+        return self._run("psql", *self._address, "-XAtc", statement).strip()
+
+    def interrupt_waits(self, how: Literal["cancel", "terminate"]) -> int:
+        """Stop the commits that wait for a standby, and count them. Each is then visible here."""
+        waiting = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+        return int(self.sql(f"SELECT count(pg_{how}_backend(pid)) {waiting}"))
+
+    @property
+    def _address(self) -> tuple[str, ...]:
+        return "-h", LOOPBACK, "-p", str(self.port), "-U", "postgres"
+
+    def _run(self, program: str, *arguments: str) -> str:
         # The caller's own PG* variables must not point these programs at another server.
         environment = {name: value for name, value in os.environ.items() if name[:2] != "PG"}
         done = subprocess.run(
@@ -126,18 +150,21 @@ class Postgres:
         if done.returncode:
             log = self._folder / "log"
             raise ServerError(f"{program}: {done.stderr}{log.read_text() if log.exists() else ''}")
+        return done.stdout
 
 
 @contextmanager
-def postgres() -> Iterator[Postgres]:
-    """Run a new PostgreSQL cluster, and delete it afterwards."""
+def postgres(primary: Postgres | None = None) -> Iterator[Postgres]:
+    """Run a new PostgreSQL cluster, or a primary's synchronous standby. Delete it afterwards."""
     programs = postgres_programs()
     if programs is None:
         raise ServerError("PostgreSQL is not installed")
     with tempfile.TemporaryDirectory(prefix="claimbook-postgres-") as folder:
-        server = Postgres(programs, Path(folder))
+        server = Postgres(programs, Path(folder), primary)
         try:
             server.start()
+            if primary:
+                _await_standby(primary)
             yield server
         finally:
             server.stop()
@@ -152,11 +179,27 @@ def postgres_programs() -> Path | None:
     return max((initdb.parent for initdb in found), default=None)
 
 
+def chromium() -> str | None:
+    """The browser for the page's tests, if one is installed."""
+    names = "chromium", "chromium-browser", "google-chrome"
+    return next(filter(None, map(shutil.which, names)), None)
+
+
 def free_port() -> int:
     """A loopback port that nothing listens on."""
     with socket.socket() as probe:
         probe.bind((LOOPBACK, 0))
         return int(probe.getsockname()[1])
+
+
+def _await_standby(primary: Postgres) -> None:
+    # Set only now, so that the standby's copy lacks it and waits for nobody once it is promoted.
+    primary.sql("ALTER SYSTEM SET synchronous_standby_names = '*'")
+    primary.sql("SELECT pg_reload_conf()")
+    deadline = time.monotonic() + START_SECONDS
+    while primary.sql("SELECT sync_state FROM pg_stat_replication") != "sync":
+        if time.monotonic() > deadline:
+            raise ServerError("the standby did not become synchronous")
 
 
 def _comes_up(process: subprocess.Popen[bytes], port: int) -> bool:
