@@ -1,8 +1,9 @@
 """`claimbook demo`."""
 
 import shlex
+import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
@@ -26,16 +27,27 @@ def demo(
     keep: Annotated[
         Path | None, Option(metavar="DIR", help="Leave the book and the job files in a new folder.")
     ] = None,
+    serve: Annotated[
+        bool, Option("--serve", help="Serve the page on that chain, with wallets to try it with.")
+    ] = False,
+    port: Annotated[
+        int, Option(metavar="N", min=0, max=65535, help="For --serve. 0 takes a free one.")
+    ] = 0,
     json: JsonOption = False,
 ) -> None:
     """Watch the whole story on an embedded chain. It needs no node, key or set-up."""
     from claimbook.demo.stage import Stage
 
+    if serve and faults:
+        raise BadInput("choose one of --serve and --faults")
     with _folder(keep) as folder:
         stage = Stage.set(folder)
         with stage.book:
-            (_show_gallery if faults else _tell_story)(stage, json=json)
-    if keep:
+            if serve:
+                _serve(stage, port, json=json)
+            else:
+                (_show_gallery if faults else _tell_story)(stage, json=json)
+    if keep and not serve:
         _suggest(stage)
 
 
@@ -63,6 +75,17 @@ def _tell_story(stage: "Stage", *, json: bool) -> None:
             *parts, whole = (f"{name} {amount}" for name, amount in terms)
             say(f"{' + '.join(parts)} = {whole}")
     reconciling.conclude(result.verdict, result.checks)
+
+
+def _serve(stage: "Stage", port: int, *, json: bool) -> None:
+    from claimbook.demo.serving import keep_mining, serving
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    note("Playing a few jobs, to have something to look at.")
+    with suppress(KeyboardInterrupt), serving(stage, port) as url:
+        print(f'{{"url": "{url}"}}' if json else f"Open {url}", flush=True)
+        note("Sign in as the demo funder: it takes no extension. Ctrl-C stops the demo.")
+        keep_mining(stage)
 
 
 def _show_gallery(stage: "Stage", *, json: bool) -> None:

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import APIRouter, FastAPI
 from fastapi.responses import FileResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.staticfiles import StaticFiles
@@ -27,7 +27,7 @@ PAGE = Path(__file__).with_name("page")
 _ROUTERS = budgets, escrows, plans, sending, statements, access, operators
 
 
-def create_app(service: Service) -> ASGIApp:
+def create_app(service: Service, extra: APIRouter | None = None) -> ASGIApp:
     """The application. Its lifespan starts the duties, and at the end closes the service."""
     duties = Duties(service)
 
@@ -54,6 +54,8 @@ def create_app(service: Service) -> ASGIApp:
     app.state.door = Door(service.book, service.limits)
     for module in _ROUTERS:
         app.include_router(module.router)
+    if extra:  # the demo's wallets
+        app.include_router(extra)
     _complete(app.openapi())
     if PAGE.is_dir():
         app.add_route("/", lambda _request: FileResponse(PAGE / "index.html"), name="page")

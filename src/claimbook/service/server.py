@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from ipaddress import ip_address
 
 import uvicorn
+from fastapi import APIRouter
 
 from claimbook.ledger.errors import BadInput, Unavailable
 from claimbook.service.app import create_app
@@ -18,7 +19,9 @@ DRAIN_SECONDS = 10
 
 
 @contextmanager
-def serving(service: Service, host: str = LOOPBACK, port: int = 0) -> Iterator[str]:
+def serving(
+    service: Service, host: str = LOOPBACK, port: int = 0, *, extra: APIRouter | None = None
+) -> Iterator[str]:
     """Serve in a thread for as long as the block lasts, and yield the URL. Port 0 is any free one.
 
     At the end it answers the requests in hand, stops the duties, and closes the service.
@@ -30,7 +33,7 @@ def serving(service: Service, host: str = LOOPBACK, port: int = 0) -> Iterator[s
     if not address.is_loopback and not service.public_url:
         raise BadInput("to listen beyond loopback, give the --public-url that callers will use")
     config = uvicorn.Config(
-        create_app(service),
+        create_app(service, extra),
         log_level="warning",
         access_log=False,
         server_header=False,
