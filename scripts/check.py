@@ -5,6 +5,7 @@ The contract tools are installed first. A step that fails does not stop the late
 
 import argparse
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -52,6 +53,8 @@ def main() -> int:
         print(f"{step:<10} {'ok' if passed else 'FAILED':<6} {seconds:4.0f} s")
     if "tests" in steps and servers.postgres_programs() is None:
         print("PostgreSQL is not installed, so the book was tested on SQLite alone.")
+    if "tests" in steps and shutil.which("chromium") is None:
+        print("Chromium is not installed, so the page was not tested.")
     return 0 if all(passed for _, passed, _ in results) else 1
 
 

@@ -1,6 +1,6 @@
 // A modal dialog that shows one form at a time, and the fields that go into one.
 
-import { html } from "./dom.js";
+import { announce, html } from "./dom.js";
 import { sentence } from "./words.js";
 
 let fields = 0;
@@ -52,14 +52,16 @@ export class Dialog {
         await submit(typedInto(form), (words) => (progress.textContent = words));
       } catch (trouble) {
         error.textContent = sentence(trouble.message);
+        if (!this.open) announce(error.textContent);
       } finally {
         progress.textContent = "";
         busy(false);
       }
     };
-    // The second half of a double click would land on the next form's button.
     const onclick = (event) => {
+      // The second half of a double click would land on the next form's button.
       if (event.detail > 1 && event.target === go) event.preventDefault();
+      if (event.target.matches("a")) this.close();
     };
     const close = { type: "button", "aria-label": "Close", onclick: () => this.close() };
     const form = html(

@@ -46,8 +46,9 @@ function imitate(old, node) {
     if (old.data !== node.data) old.data = node.data;
     return;
   }
+  node.toggleAttribute("open", old.hasAttribute("open")); // that one is the person's to set
   for (const name of old.getAttributeNames()) {
-    if (name !== "open" && !node.hasAttribute(name)) old.removeAttribute(name);
+    if (!node.hasAttribute(name)) old.removeAttribute(name);
   }
   for (const { name, value } of node.attributes) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);

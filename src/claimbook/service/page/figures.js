@@ -1,6 +1,7 @@
 // A deposit as a bar, and its history as a chart. Shares are for drawing, and are never shown.
 
 import { html, svg } from "./dom.js";
+import { told } from "./parts.js";
 import { capital, date, figure, sentence } from "./words.js";
 
 const TERMS = ["paid", "refunded", "locked", "free"];
@@ -44,7 +45,7 @@ export function standing({ booked, expected, asset }) {
       html(
         "div.expected",
         group("Once final"),
-        html("p", booked ? "Once what is on chain is final" : "On chain, not in the book yet"),
+        html("p", booked ? "Expected, once recent steps are final" : "On chain, not in the book yet"),
         bar(expected, asset),
       ),
   ];
@@ -76,7 +77,7 @@ export function table(moments, asset) {
   const row = ({ event, totals }) =>
     html(
       "tr",
-      html("th", { scope: "row" }, sentence(event.text), html("span.hint", date(event.time))),
+      html("th", { scope: "row" }, told(event.text), html("span.hint", date(event.time))),
       TERMS.map((term) => html("td", figure(totals[term], asset))),
     );
   const heads = ["event", ...TERMS].map((name) => html("th", { scope: "col" }, capital(name)));

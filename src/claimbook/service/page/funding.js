@@ -3,10 +3,10 @@
 import { about } from "./api.js";
 import { addressField, amountField, choice, field } from "./dialog.js";
 import { html } from "./dom.js";
-import { address, amount, facts, jobFile, token } from "./parts.js";
+import { address, amount, jobFile, token } from "./parts.js";
 import { begin } from "./sending.js";
 import { session } from "./session.js";
-import { date, duration, network, short } from "./words.js";
+import { depositName, duration, nameDeposit, network, short } from "./words.js";
 
 export const MANAGER_WARNING = "A manager can spend all that is free in the deposit.";
 export const SILENCE = { pays: "The claim is paid in full", refunds: "The funder is refunded" };
@@ -21,7 +21,8 @@ export function deposit() {
     title: "New deposit",
     step: "deposit",
     fields: [
-      escrows.length > 1 && field("escrow", "Escrow", { tag: "select", options: escrows.map(place) }),
+      escrows.length > 1 &&
+        field("escrow", "Escrow", { tag: "select", options: escrows.map(place) }),
       field("reference", "Name", {
         required: true,
         placeholder: "march",
@@ -40,6 +41,10 @@ export function deposit() {
     ],
     body: (typed) => ({ ...typed, chain: escrowOf(typed).chain, escrow: escrowOf(typed).address }),
     asset: (typed) => ({ chain: escrowOf(typed).chain, token: typed.token.toLowerCase() }),
+    details({ subject }, { reference }) {
+      nameDeposit(subject, reference);
+      return { facts: [["Name", reference]] };
+    },
   });
 }
 
@@ -51,9 +56,13 @@ export function lock(funds, earlier) {
     title: "Lock a job",
     step: "lock",
     fields: [
-      field("reference", "Name", { required: true, hint: "One name is one job." }),
+      field("reference", "Name", { required: true, placeholder: "One name is one job" }),
       field("task", "Task", { tag: "textarea", rows: 2, hint: "Only a hash of it goes on chain." }),
-      addressField("beneficiary", "Agent to pay", { required: true, known: known("beneficiary") }),
+      addressField("beneficiary", "Beneficiary", {
+        required: true,
+        known: known("beneficiary"),
+        placeholder: "0x… of the agent who does the job",
+      }),
       pair(
         amountField("amount", "Amount", { required: true, hint: free(funds) }),
         field("deadline", "Time to deliver", {
@@ -69,8 +78,8 @@ export function lock(funds, earlier) {
         hint: "Who judges the claim. It is you, unless you name another.",
       }),
       choice("silence", "If the verifier never judges the claim", [
-        ["pays", SILENCE.pays, "The agent is safe from a verifier who stays silent."],
-        ["refunds", SILENCE.refunds, "The agent can deliver and still get nothing."],
+        ["pays", SILENCE.pays, "The beneficiary is safe from a verifier who stays silent."],
+        ["refunds", SILENCE.refunds, "The beneficiary can deliver and still get nothing."],
       ]),
       html(
         "details",
@@ -94,26 +103,27 @@ export function lock(funds, earlier) {
         ),
       ),
     ],
-    details: ({ job }) => [
-      facts([
+    details: ({ job }) => ({
+      facts: [
         ["Name", job.reference],
-        ["Claim by", date(job.claim_by)],
         ["Verifier", address(job.verifier, { full: true })],
         ["Time to judge", duration(job.verdict_window)],
         ["Arbiter", job.arbiter ? address(job.arbiter, { full: true }) : "None: no disputes"],
         ["Time to dispute", job.arbiter && duration(job.dispute_window)],
         ["Time to rule", job.arbiter && duration(job.ruling_window)],
-      ]),
-      html("p.hint", "Once it is locked, you cannot change these terms or take it back early."),
-      html("div", jobFile(job)),
-    ],
+      ],
+      note: [
+        html("p.hint", "Once it is locked, you cannot change these terms or take it back early."),
+        html("div", jobFile(job)),
+      ],
+    }),
   });
 }
 
 export function withdraw(funds) {
   const hint = [free(funds), " Leave it empty to take all of that."];
   onDeposit(funds, {
-    title: "Withdraw",
+    title: `Withdraw: ${depositName(funds.id)}`,
     step: "withdraw",
     fields: amountField("amount", "Amount", { placeholder: "All that is free", hint }),
   });

@@ -75,14 +75,13 @@ async function cycle() {
 function draw(place, { content, events }) {
   const moved = shown.place !== null && place !== shown.place;
   const page = html("div.page", { "data-key": place }, content);
+  const focused = document.activeElement;
   update(main, page, session.address && unfinal(events));
   Object.assign(shown, { place, time: content && Date.now() / 1000 });
   const heading = main.querySelector("h1");
   document.title = session.address && heading ? `${heading.textContent} · Claimbook` : "Claimbook";
-  if (moved) {
-    scrollTo(0, 0);
-    heading?.focus({ preventScroll: true });
-  }
+  if (moved) scrollTo(0, 0);
+  if (moved || !focused.isConnected) heading?.focus({ preventScroll: true });
 }
 
 function drawFrame(trouble) {

@@ -5,9 +5,9 @@
 
 import { find, get } from "./api.js";
 import { announce } from "./dom.js";
+import { told } from "./parts.js";
 import { session } from "./session.js";
 import { wallets } from "./wallets.js";
-import { sentence } from "./words.js";
 
 const PREFIX = "claimbook.sent.";
 /** The steps whose subject is a deposit, each with the kind of event that it leaves. */
@@ -45,9 +45,9 @@ export async function settle() {
     const event = (await eventsOf(entry)).find((each) => each.sequence > entry.since);
     if (event) {
       drop(entry);
-      announce(`On chain. ${sentence(event.text)}`);
+      announce("On chain. ", told(event.text));
     } else if (entry.ticket && !entry.failed) {
-      // Not awaited: a wallet that never answers must not stop the page.
+      // Not awaited: a slow wallet must not hold the page up.
       const asked = wallets.get(session.walletId)?.failed(entry.ticket);
       asked?.then((failed) => failed && amend(entry, { failed }));
     }

@@ -3,7 +3,7 @@
 import { about, get } from "./api.js";
 import { html, refresh } from "./dom.js";
 import { session } from "./session.js";
-import { ago, date, figure, short, unit } from "./words.js";
+import { ago, date, figure, sentence, short, unit } from "./words.js";
 
 export const button = (label, onclick, kind = "button") =>
   html(kind, { type: "button", onclick }, label);
@@ -32,6 +32,20 @@ export function token(asset, options) {
 }
 
 export const when = (time) => html("time", { title: date(time) }, ago(time));
+
+const SPELLED = /(0x[0-9a-fA-F]{40}|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC)/;
+
+/** One of the service's sentences, with its addresses set apart and its times in the local zone. */
+export function told(text, options) {
+  return sentence(text)
+    .split(SPELLED)
+    .map((part, index) => {
+      if (index % 2 === 0) return part;
+      if (part.startsWith("0x")) return hex(part, options);
+      const time = Date.parse(part.replace(" UTC", "Z").replace(" ", "T"));
+      return Number.isNaN(time) ? part : html("span.moment", { title: part }, date(time / 1000));
+    });
+}
 
 /** A list of `[name, value]`. A row with no value is left out. */
 export function facts(rows) {

@@ -4,7 +4,7 @@ import { request } from "./api.js";
 import { Dialog } from "./dialog.js";
 import { announce, html, refresh } from "./dom.js";
 import * as outbox from "./outbox.js";
-import { address, facts, token } from "./parts.js";
+import { address, facts, token, told } from "./parts.js";
 import { currentWallet, session, signIn } from "./session.js";
 import { network, sentence } from "./words.js";
 
@@ -14,11 +14,12 @@ const PAUSE = 1500;
  * Open the dialog for one step.
  *
  * `route` is its plan's, `body` makes the plan's request of what was typed into `fields`,
- * `asset` gives the token that moves, and `details` anything more to review.
+ * `asset` gives the token that moves, and `details` any more `facts` to review, and a `note`.
  */
 export function begin({ title, step, route = step, fields, body, asset, details }) {
   const dialog = new Dialog(title);
   const from = session.address;
+  const baselines = {}; // by subject, as first seen: going back does not forget what was tried
   const submit = async (typed) => {
     const plan = async () => {
       await stillSignedIn(from);
@@ -26,9 +27,10 @@ export function begin({ title, step, route = step, fields, body, asset, details 
     };
     const planned = await plan();
     const { subject, summary, chain } = planned;
-    const entry = { from, step, subject, summary, asset: asset(typed) };
+    const since = (baselines[subject] ??= await outbox.baseline({ step, subject }));
+    const entry = { from, step, subject, since, summary, asset: asset(typed) };
     const batched = await currentWallet().batches(from, chain);
-    review({ dialog, form, entry, plan, planned, batched, more: details?.(planned) });
+    review({ dialog, form, entry, plan, planned, batched, more: details?.(planned, typed) });
   };
   const form = dialog.ask(fields, { label: "Review", submit });
 }
@@ -42,21 +44,22 @@ async function stillSignedIn(from) {
 function review(sending) {
   const { dialog, form, entry, planned, batched, more } = sending;
   const { transactions, chain } = planned;
-  const summary = html("p.summary", sentence(planned.summary));
+  const summary = html("p.summary", told(planned.summary, { full: true }));
   if (!transactions.length) {
     outbox.drop(entry);
-    return dialog.ask([summary, more], { back: form });
+    return dialog.ask([summary, more?.note], { back: form });
   }
   const again = html("div");
   const prompts = batched ? "one prompt" : `${transactions.length} prompts`;
   const content = [
     summary,
-    more,
     facts([
+      ...(more?.facts ?? []),
       ["Token", token(entry.asset, { full: true })],
       ["Escrow", address(transactions.at(-1).to, { full: true })],
       ["Network", network(chain)],
     ]),
+    more?.note,
     transactions.length > 1 && [
       html("p", `Your wallet will show ${prompts}:`),
       html("ol.prompts", transactions.map(({ purpose }) => html("li", purpose))),
@@ -93,17 +96,18 @@ async function deliver(sending, report) {
   const { dialog, entry, plan, planned } = sending;
   const wallet = currentWallet();
   report("Checking that nothing has changed…");
-  // An attempt that seemed to fail may have arrived, and a withdrawal's plan cannot tell.
-  sending.since ??= await outbox.baseline(entry);
-  if (sending.tried && (await outbox.baseline(entry)) > sending.since) return doneAlready();
+  // An attempt that seemed to fail may have arrived. Only a withdrawal's plan cannot tell.
+  if (entry.step === "withdraw" && (await outbox.baseline(entry)) > entry.since) {
+    return announce("A withdrawal has just arrived on chain, so nothing more was sent.");
+  }
   const { transactions } = await plan();
-  if (!transactions.length) return doneAlready();
+  if (!transactions.length) return announce("That is on chain already, so nothing more was sent.");
   if (transactions.at(-1).data !== planned.transactions.at(-1).data) {
     throw new Error("things have changed since this was drawn up: go back, and review it again");
   }
   await wallet.prepare(entry.from, planned.chain);
 
-  if (sending.batched && transactions.length > 1) {
+  if (dialog.open && sending.batched && transactions.length > 1) {
     report("Confirm in your wallet.");
     try {
       return await hand(sending, transactions);
@@ -120,20 +124,16 @@ async function deliver(sending, report) {
       await hand(sending, [transaction]);
     } else {
       const ticket = await wallet.send(entry.from, planned.chain, [transaction]);
-      report("Waiting for the approval to reach the chain. It is safe to close this and start over.");
+      report("Waiting for the approval to reach the chain. You can close this and start over.");
       await approved(sending, ticket, left);
     }
   }
 }
 
-const doneAlready = () => announce("That is on chain already, so nothing more was sent.");
-
 /** Give the wallet what moves the money, with the outbox's entry written first. */
-async function hand(sending, transactions) {
-  const { entry, planned, since } = sending;
+async function hand({ entry, planned }, transactions) {
   const earlier = outbox.kept(entry);
-  outbox.keep({ ...entry, since, time: Date.now() / 1000 });
-  sending.tried = true;
+  outbox.keep({ ...entry, time: Date.now() / 1000 });
   refresh();
   try {
     const ticket = await currentWallet().send(entry.from, planned.chain, transactions);

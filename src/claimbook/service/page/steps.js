@@ -2,7 +2,7 @@
 
 import { amountField, choice, field } from "./dialog.js";
 import { html } from "./dom.js";
-import { amount, button, token } from "./parts.js";
+import { address, amount, button, token, told } from "./parts.js";
 import { begin } from "./sending.js";
 import { figure, jobName } from "./words.js";
 
@@ -27,16 +27,16 @@ const STEPS = {
   dispute: {
     label: "Dispute",
     fields: (job) => [
-      say("The award is ", worth(job.award, job), ", on a claim of ", amount(job.claim, job.asset), "."),
+      say(worth(job.award, job), " is awarded, of ", amount(job.claim, job.asset), " claimed."),
       say(
         "The arbiter can award anything up to the claim, and earns ",
         amount(job.dispute_fee, job.asset),
-        " for ruling. An agent who disputes and gains nothing pays that out of the award.",
+        " for ruling. A beneficiary who disputes and gains nothing pays that out of the award.",
         " Otherwise the funder does.",
       ),
     ],
   },
-  expire: { label: "Expire", fields: (job) => say(job.outlook) },
+  expire: { label: "Expire", fields: (job) => say(told(job.outlook)) },
   collect: {
     label: "Collect",
     fields: (job) =>
@@ -55,21 +55,23 @@ const worth = (units, { asset }) => [amount(units, asset), " (", token(asset), "
 
 function awardFields(job) {
   if (job.claim === null) {
+    const whole = figure(job.amount, job.asset).replaceAll(",", "");
     return [
       say("Nothing is claimed yet. The terms let you award the whole amount even so."),
-      html("input", { type: "hidden", name: "award", value: figure(job.amount, job.asset).replaceAll(",", "") }),
+      html("input", { type: "hidden", name: "award", value: whole }),
     ];
   }
   const part = amountField("amount", "Amount to award", { required: true });
   const reveal = (shown) => (part.hidden = part.querySelector("input").disabled = !shown);
   reveal(false);
   const options = [
-    ["all", "Accept", "The agent is awarded all that it claimed."],
+    ["all", "Accept", "The beneficiary is awarded all that it claimed."],
     ["part", "Accept in part", "The rest goes back to the funder."],
-    ["none", "Reject", "The agent is awarded nothing."],
+    ["none", "Reject", "The beneficiary is awarded nothing."],
   ];
   return [
-    say("The agent claims ", worth(job.claim, job), "."),
+    say("The beneficiary claims ", worth(job.claim, job), "."),
+    say(html("a", { href: `#/jobs/${job.id}` }, "Read the task and the result first")),
     choice("award", "Your decision", options, ({ target }) => reveal(target.value === "part")),
     part,
   ];
@@ -93,6 +95,7 @@ export function stepButtons(job, { all } = {}) {
           fields: fields(job),
           body: (typed) => ({ allocation: job.id, step, ...body?.(typed) }),
           asset: () => job.asset,
+          details: () => ({ facts: [["Beneficiary", address(job.beneficiary, { full: true })]] }),
         });
       const shown = button(label, take, all && !minor ? "button.primary" : "button");
       shown.ariaLabel = `${label}: ${jobName(job)}`;

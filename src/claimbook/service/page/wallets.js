@@ -4,11 +4,13 @@ import { refresh } from "./dom.js";
 import { network, short } from "./words.js";
 
 const REFUSED = 4001;
+const UNAUTHORIZED = 4100;
 const UNKNOWN_CHAIN = 4902;
 const BATCH_DECLINED = [4200, 5700, 5710, 5740, 5750, 5760, -32601];
+const ENQUIRY_TIMEOUT = 3000;
 const PLAIN_WORDS = {
   [REFUSED]: "you declined in your wallet, so nothing was signed or sent",
-  4100: "your wallet is locked, or no longer connected to this page",
+  [UNAUTHORIZED]: "your wallet is locked, or no longer connected to this page",
   [-32002]: "your wallet already has a prompt open: answer that one first",
 };
 
@@ -20,7 +22,7 @@ export class WalletError extends Error {
 
   /** Whether the wallet certainly did nothing. After any other error, it may have. */
   get harmless() {
-    return this.code in PLAIN_WORDS || this.declinesBatch;
+    return this.code === REFUSED || this.code === UNAUTHORIZED || this.declinesBatch;
   }
 
   get declinesBatch() {
@@ -83,7 +85,7 @@ class Wallet {
 
   /** Whether it can send several calls as one, with one prompt. */
   async batches(account, chain) {
-    const able = await this.#ask("wallet_getCapabilities", account, [hex(chain)]).catch(() => null);
+    const able = await this.#enquire("wallet_getCapabilities", account, [hex(chain)]);
     const atomic = able?.[hex(chain)]?.atomic ?? able?.["0x0"]?.atomic;
     return ["supported", "ready"].includes(atomic?.status);
   }
@@ -104,12 +106,14 @@ class Wallet {
    * Safe's hash is no transaction's, and a wallet that speeds one up gives it a new hash.
    */
   async failed({ hash, batch }) {
-    try {
-      if (batch) return (await this.#ask("wallet_getCallsStatus", batch)).status >= 400;
-      return Number((await this.#ask("eth_getTransactionReceipt", hash))?.status ?? 1) === 0;
-    } catch {
-      return false;
-    }
+    if (batch) return (await this.#enquire("wallet_getCallsStatus", batch))?.status >= 400;
+    return Number((await this.#enquire("eth_getTransactionReceipt", hash))?.status ?? 1) === 0;
+  }
+
+  /** A question that a wallet may reject, or never answer. */
+  #enquire(method, ...params) {
+    const silence = new Promise((resolve) => setTimeout(resolve, ENQUIRY_TIMEOUT));
+    return Promise.race([this.#ask(method, ...params).catch(() => null), silence]);
   }
 
   async #ask(method, ...params) {

@@ -60,6 +60,11 @@ export const short = (hex) => `${hex.slice(0, 8)}…${hex.slice(-6)}`;
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 export const sentence = (text) => capital(text).replace(/\.?$/, ".");
 
-/** A deposit's id starts with its funder's address, so only its end tells it apart. */
-export const depositName = (id) => `Deposit ${id.slice(-6)}`;
+/** The chain has only the hash of a deposit's name, so the browser that typed it keeps it. */
+export const nameDeposit = (id, name) => localStorage.setItem(`claimbook.name.${id}`, name);
+
+/** An id starts with the funder's address, so only its end tells it apart. */
+export const depositName = (id) =>
+  localStorage.getItem(`claimbook.name.${id}`) ?? `Deposit ${id.slice(-6)}`;
+
 export const jobName = (job) => job.reference ?? `Job ${job.id.slice(-6)}`;

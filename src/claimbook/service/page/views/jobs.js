@@ -4,9 +4,9 @@ import { find, get } from "../api.js";
 import { html } from "../dom.js";
 import { SILENCE } from "../funding.js";
 import { address, amount, back, badge, facts, hex, jobFile } from "../parts.js";
-import { section, title, token, when } from "../parts.js";
+import { section, title, token, told, when } from "../parts.js";
 import { stepButtons } from "../steps.js";
-import { capital, depositName, fromNow, jobName, sentence } from "../words.js";
+import { capital, depositName, fromNow, jobName } from "../words.js";
 
 const AWAITED = {
   locked: "Claim due",
@@ -27,10 +27,10 @@ function badges(job) {
 }
 
 function outlook(job) {
-  if (job.deadline === null) return sentence(job.events.at(-1).text);
+  if (job.deadline === null) return told(job.events.at(-1).text);
   const waiting = job.state in AWAITED && !job.steps.includes("expire");
   const lead = waiting && html("strong", `${AWAITED[job.state]} ${fromNow(job.deadline)}. `);
-  return [lead, job.outlook];
+  return [lead, told(job.outlook)];
 }
 
 export function jobRow(job) {
@@ -65,7 +65,7 @@ export async function jobView(id) {
   const step = (event) =>
     html(
       "li",
-      html("p", sentence(event.text), " ", !event.final && badge("Not final", "tentative")),
+      html("p", told(event.text), " ", !event.final && badge("Not final", "tentative")),
       html("p.hint", "By ", address(event.by), ", ", when(event.time), ", in ", hex(event.transaction)),
     );
   const work = facts([
@@ -79,7 +79,7 @@ export async function jobView(id) {
   ]);
   const terms = facts([
     ["Funder", party(job.funder)],
-    ["Agent", party(job.beneficiary)],
+    ["Beneficiary", party(job.beneficiary)],
     ["Verifier", party(job.verifier, job.verifier_fee)],
     ["Arbiter", party(job.arbiter, job.dispute_fee) || "None: no disputes"],
     ["If never judged", SILENCE[job.silence]],

@@ -3,10 +3,10 @@
 import { find, get } from "../api.js";
 import { html, refresh } from "../dom.js";
 import * as outbox from "../outbox.js";
-import { badge, button, hex, token, when } from "../parts.js";
-import { sentence } from "../words.js";
+import { badge, button, hex, token, told, when } from "../parts.js";
 
 const SHOWN = 8;
+const NARROW = matchMedia("(max-width: 56rem)");
 
 /** By deposit. An event's words name a token by its symbol alone. */
 const assets = new Map();
@@ -23,17 +23,24 @@ export async function pendingEvents() {
 }
 
 export function unfinal(events) {
-  const rows = [...outbox.entries().map(sentRow), ...events.slice(0, SHOWN).map(eventRow)];
+  const sent = outbox.entries();
+  const rows = [...sent.map(sentRow), ...events.slice(0, SHOWN).map(eventRow)];
+  const more = events.length > SHOWN;
+  // On a phone it comes before all else, so it is folded unless it may need the person.
+  const open = sent.length > 0 || !NARROW.matches;
   const note = rows.length
-    ? "The book takes these in once the chain makes them final, which can take a quarter of an hour."
+    ? "The book takes these in once they are final, which can take a quarter of an hour."
     : "Nothing is on its way. What you send shows here until the chain makes it final.";
   return html(
     rows.length ? "aside" : "aside.idle",
     { "aria-label": "Not final yet" },
-    html("h2", "Not final yet"),
-    html("p.hint", note),
-    html("ul", rows),
-    events.length > SHOWN && html("p.hint", "And earlier ones."),
+    html(
+      "details",
+      { open, "data-key": String(open) },
+      html("summary", "Not final yet ", rows.length > 0 && badge(rows.length + (more ? "+" : ""))),
+      html("p.hint", note),
+      html("ul", rows),
+    ),
   );
 }
 
@@ -50,7 +57,7 @@ function sentRow(entry) {
     "li",
     { "data-key": step + subject },
     html("div.heading", { "aria-live": "polite" }, state, when(time)),
-    html("p", sentence(summary)),
+    html("p", told(summary)),
     html("p.hint", "Token ", token(asset)),
     ticket?.hash && html("p.hint", "Your wallet's hash ", hex(ticket.hash)),
     button(failed ? "Dismiss" : "Stop following", dismiss, "button.quiet"),
@@ -64,7 +71,7 @@ function eventRow(event) {
     "li",
     { "data-key": deposit + sequence },
     html("div.heading", badge("On chain", "open"), when(time)),
-    html("p", html("a", { href }, sentence(text))),
+    html("p", html("a", { href }, told(text))),
     assets.get(deposit) && html("p.hint", "Token ", token(assets.get(deposit))),
   );
 }
