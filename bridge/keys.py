@@ -11,6 +11,7 @@ from claimbook.bridge.abi import to_hex
 from claimbook.bridge.documents import create, read_json
 from claimbook.bridge.signing import TypedData
 from claimbook.ledger.errors import BadInput
+from claimbook.ledger.signatures import Signer
 
 KEY_VARIABLE = "CLAIMBOOK_KEY"
 _CURVE_ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
@@ -60,6 +61,11 @@ class Key:
         if not password:
             raise BadInput("a keystore needs a password")
         create({Path(path): self._account.encrypt(password)})
+
+    @property
+    def signer(self) -> Signer:
+        """The same key, as the ledger takes it."""
+        return Signer(bytes(self._account.key))
 
     def sign(self, data: TypedData) -> str:
         """Sign EIP-712 typed data."""

@@ -8,6 +8,7 @@ from typing import Self
 from claimbook.bridge.abi import parse_address
 from claimbook.bridge.keys import Key
 from claimbook.bridge.money import Amount, Token
+from claimbook.bridge.sending.mandates import party_name
 from claimbook.bridge.times import parse_deadline
 from claimbook.bridge.tokens import LONGEST_SYMBOL, MOST_DECIMALS
 from claimbook.ledger import assets
@@ -36,7 +37,7 @@ def found(book: Book, key: Key, operators: Sequence[str]) -> None:
 
 def signer(key: Key) -> Signer:
     """A key as the ledger takes it."""
-    return Signer(bytes(key._account.key))
+    return key.signer
 
 
 class Budgets:
@@ -64,7 +65,12 @@ class Budgets:
     ) -> Receipt:
         """Make a budget, whose id is the receipt's position. A new asset is registered for good."""
         asset_id, asset = self._find(asset)
-        terms = _units(_token(asset), ceiling), _name(spender), _name(meter), self._time(expires)
+        terms = (
+            _units(_token(asset), ceiling),
+            party_name(spender),
+            party_name(meter),
+            self._time(expires),
+        )
         if asset_id is None:
             self._ask(Grant(0, *terms, calls), by, key)  # bad input must register nothing
             with self._book.writing() as writer:
@@ -85,7 +91,7 @@ class Budgets:
         """Make a child out of what a budget has available. Its id is the receipt's position."""
         units = _units(self.token(budget), ceiling)
         until = None if expires is None else self._time(expires)
-        return self.decide(Share(budget, units, _name(spender), until, calls), by=by, key=key)
+        return self.decide(Share(budget, units, party_name(spender), until, calls), by=by, key=key)
 
     def narrow(
         self,
@@ -164,7 +170,7 @@ class Budgets:
         self.close()
 
     def _ask(self, request: Request, by: str | None, key: str | None) -> Ask:
-        return Ask(self._address if by is None else _name(by), request, key)
+        return Ask(self._address if by is None else party_name(by), request, key)
 
     def _time(self, expires: Expiry) -> int:
         return parse_deadline(expires, int(self._clock()))
@@ -197,8 +203,3 @@ def _token(asset: Asset) -> Token:
 
 def _units(token: Token, amount: Amount) -> str:
     return f"{token.units(amount):d}"
-
-
-def _name(given: str) -> str:
-    """An address has one spelling, so that no spender passes for another party by its case."""
-    return parse_address(given) if given[:2].lower() == "0x" else given

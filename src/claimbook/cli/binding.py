@@ -8,8 +8,8 @@ from typer import Argument, Option, Typer
 
 from claimbook.cli import output
 from claimbook.cli.budgets import BookKeystoreOption, Calls, Ceiling, RequestKey, Spender
-from claimbook.cli.budgets import _budgets as open_budgets
-from claimbook.cli.budgets import _say_result as say_result
+from claimbook.cli.budgets import open_budgets
+from claimbook.cli.budgets import say_result
 from claimbook.cli.options import BookOption, JsonOption, RpcOption
 from claimbook.cli.party import (
     EscrowAddress,

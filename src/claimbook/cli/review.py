@@ -8,7 +8,7 @@ from typer import Argument, Context, Option, Typer
 
 from claimbook.cli import output
 from claimbook.cli.budgets import BookKeystoreOption
-from claimbook.cli.budgets import _budgets as open_budgets
+from claimbook.cli.budgets import open_budgets
 from claimbook.cli.options import BookOption, JsonOption, RpcOption
 from claimbook.cli.party import KeystoreOption, load_key
 from claimbook.cli.sender import (
