@@ -14,6 +14,7 @@ from claimbook.bridge.abi import contract, from_hex, parse_address
 from claimbook.bridge.cursor import BRIDGE
 from claimbook.bridge.node import Data, Node, Reverted
 from claimbook.bridge.patience import Misled
+from claimbook.ledger import gaps
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets.state import founded, keyring
 from claimbook.ledger.errors import BadInput, Broken, Refused, Unavailable
@@ -215,10 +216,16 @@ def behind(book: Book, nodes: Sequence[Node], addresses: Sequence[str] = ()) -> 
 
 def logs(store: Store) -> list[Log]:
     """The logs that a book uses, in the order that it took them up."""
-    rows = store.query(
-        "SELECT body FROM record WHERE fund IS NULL AND kind = ? ORDER BY position", KIND
-    )
-    return [msgspec.json.decode(body, type=Log) for (body,) in rows]
+    used: list[Log] = []
+    for kind, body in store.query(
+        "SELECT kind, body FROM record WHERE fund IS NULL AND kind = ANY(?) ORDER BY position",
+        [KIND, gaps.KIND],
+    ):
+        if kind == KIND:
+            used.append(msgspec.json.decode(body, type=Log))
+        elif msgspec.json.decode(body, type=gaps.Gap).lost_anchors:
+            used.clear()  # they vouch for a history that was lost
+    return used
 
 
 def hash_at(book: Book, position: int) -> bytes | None:

@@ -317,6 +317,10 @@ def test_a_backup_behind_its_anchor_is_refused_and_has_a_way_forward(office, nod
     # The loss stays in plain sight of whoever knows the old log.
     assert reconcile(office.book, node, trust=Trust.of(anchor_logs=[log])).verdict == "broken"
 
+    Path("backup.db").unlink()
+    office.back_up()
+    office.restore(node, to="again.db")  # the old log is no longer held against it
+
 
 def test_an_anchor_log_newer_than_the_backup_can_be_named(office, node):
     office.back_up()
