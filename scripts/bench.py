@@ -14,6 +14,7 @@ BENCHMARKS = {
     "sparse": "requests on a sparse chain, and how soon a final event is booked",
     "gas": "gas a job, on each path through the escrow",
     "holds": "signed, durable decisions a second, beside a plain SQL transfer",
+    "service": "each route on a small book and a large one, and holds over HTTP",
     "sync": "a cold sync on both databases, beside Envio",
     "audit": "reconcile, export, verify and a statement on a long book, beside Envio",
 }

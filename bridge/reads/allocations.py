@@ -9,6 +9,7 @@ import msgspec
 from claimbook.bridge import events as facts
 from claimbook.bridge import model
 from claimbook.bridge.abi import NOBODY, NOTHING
+from claimbook.bridge.cursor import Source
 from claimbook.bridge.reads.cut import UNBOOKED, Cut, Held, Missing, place
 from claimbook.bridge.reads.lives import Life, lives_of, lock_of, played
 from claimbook.bridge.reads.shapes import AllocationView, EventView, Page, Party, Stage, StepName
@@ -66,7 +67,7 @@ def of_deposit(cut: Cut, name: str, after: str | None, limit: int) -> Page[Alloc
     )
     locks = [position for position, kind in records if kind == "locked"][: limit + 1]
     select = "SELECT id, position FROM allocation WHERE position = ANY(?)"
-    found = dict(cut.store.query(select, locks or [0]))
+    found: dict[str, int] = dict(cut.store.query(select, locks or [0]))
     found |= {e.id: UNBOOKED + e.sequence for e in held.pending if type(e.fact) is facts.Locked}
     page = _newest(cut, found, before, limit)
     if page.next is None and len(records) == RECORDS_A_PAGE:
@@ -104,7 +105,7 @@ def of_beneficiary(cut: Cut, after: str | None, limit: int) -> Page[AllocationVi
 def pending(cut: Cut, limit: int) -> list[EventView]:
     """The newest events that are not final, of all that the viewer has a part in."""
     name, operator = cut.viewer
-    events = {}
+    events: dict[tuple[int, Source, int], tuple[str, facts.Event]] = {}
     for tail in cut.tails:
         own = tail.by_deposit if operator else tail.deposits_of.get(name, {})
         seen = {each for each, held in cut.deposits(own).items() if cut.oversees(held)}
@@ -133,7 +134,7 @@ def by_deadline(
     lives = {name: life for tail in cut.tails for name, life in tail.lives.items()}
     touched = list(touched)
     select = "SELECT id, position FROM allocation WHERE id = ANY(?)"
-    positions = dict(cut.store.query(select, touched)) if touched else {}
+    positions: dict[str, int] = dict(cut.store.query(select, touched)) if touched else {}
     order: dict[str, Order] = {}
     for name in touched:
         if it := played(lives[name]).allocations.get(name):

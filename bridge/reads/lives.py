@@ -19,7 +19,9 @@ def lives_of(store: Store, rows: Sequence[Allocation]) -> dict[str, list[Event]]
     select = "SELECT position, body FROM record WHERE"
     ends = list({position for row in rows for position in (row.position, row.latest)})
     moved = [row.position for row in rows if row.latest != row.position]
-    bodies = dict(store.query(f"{select} position = ANY(?)", ends)) if ends else {}
+    bodies: dict[int, bytes] = (
+        dict(store.query(f"{select} position = ANY(?)", ends)) if ends else {}
+    )
     if moved:
         bodies.update(store.query(f"{select} subject = ANY(?) AND {_MIDWAY}", moved))
     events = {position: decode(body) for position, body in bodies.items()}

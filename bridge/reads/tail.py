@@ -5,7 +5,7 @@ import threading
 import time
 from collections import defaultdict
 from concurrent.futures import Future, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from claimbook.bridge import events as facts
 from claimbook.bridge import tokens
@@ -82,7 +82,7 @@ class Watcher:
             start = read_cursor(store, journal) if journal else Cursor()
         events = self._events(start, tip)
         if events == old.events:
-            self._tail = Tail(**vars(old) | {"time": tip.block.time})
+            self._tail = replace(old, time=tip.block.time)
             return self._tail
         known = {asset.token: asset for asset in old.assets.values()}
         assets = {}

@@ -56,14 +56,15 @@ def create_app(service: Service, extra: APIRouter | None = None) -> ASGIApp:
         app.include_router(module.router)
     if extra:  # the demo's wallets
         app.include_router(extra)
-    _complete(app.openapi())
+    document = _completed(app.openapi())
+    app.openapi = lambda: document  # type: ignore[method-assign]
     if PAGE.is_dir():
         app.add_route("/", lambda _request: FileResponse(PAGE / "index.html"), name="page")
         app.mount("/page", StaticFiles(directory=PAGE), name="page_file")
     return Guard(app, service.public_url, metrics.observe)
 
 
-def _complete(document: dict[str, Any]) -> None:
+def _completed(document: dict[str, Any]) -> dict[str, Any]:
     """Add what FastAPI cannot know: the ledger's own schemas, and that errors are problems."""
     schemas = document["components"]["schemas"]
     del schemas["HTTPValidationError"], schemas["ValidationError"]
@@ -74,3 +75,4 @@ def _complete(document: dict[str, Any]) -> None:
         for operation in methods.values():
             operation["responses"].pop("422", None)
             operation["responses"]["default"] = {"description": "A problem", "content": content}
+    return document

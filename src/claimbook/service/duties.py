@@ -106,7 +106,8 @@ class Duties:
                 pause = 0.1  # it would only slow the sync, and check a part
                 continue
             self.verdict = verdict = self._reconciled()
-            log("info" if verdict.verdict == "ok" else "error", "reconciled", **dict(verdict))
+            level = "info" if verdict.verdict == "ok" else "error"
+            log(level, "reconciled", **verdict.model_dump(exclude={"time"}))
             pause = service.reconcile_every
             if verdict.verdict == "unchecked":
                 pause = min(pause, RETRY_SECONDS)

@@ -50,7 +50,9 @@ class Metrics(Collector):
         for verdict in Verdict:
             verdicts.add_metric([verdict], last is not None and last.verdict == verdict)
         yield verdicts
-        yield _gauge("verdict_age_seconds", "Since that verdict.", last and now - last.time)
+        yield _gauge(
+            "verdict_age_seconds", "Since that verdict.", now - last.time if last else None
+        )
         anchored = duties.anchored and now - duties.anchored
         yield _gauge("anchor_age_seconds", "Since this copy last anchored.", anchored)
         with suppress(ClaimbookError):  # `ready` shows it

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from claimbook.bridge.reads.cut import Missing
 from claimbook.bridge.transport import one_line
 from claimbook.ledger.budgets.decisions import Denied
+from claimbook.ledger.budgets.receipts import Receipt
 from claimbook.ledger.errors import BadInput, Broken, ClaimbookError, Refused
 from claimbook.service.log import log
 
@@ -58,7 +59,7 @@ async def explain(_request: Request, error: Exception) -> Response:
             return problem(error.kind, str(error))
         case Missing():
             return problem("missing", str(error))
-        case Denied():
+        case Denied(decision=Receipt()):
             return problem("refused", str(error), receipt=error.decision)
         case Refused() | BadInput():
             # The text may quote what the caller sent.

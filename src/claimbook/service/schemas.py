@@ -2,15 +2,20 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, StrictBool
+from pydantic import ConfigDict, Field, StrictBool, WithJsonSchema
 
+from claimbook.bridge import documents
 from claimbook.bridge.agreements import Agreement, Silence
 from claimbook.bridge.calls import CallForm
-from claimbook.bridge.documents import Address, Document, Hash, Number
+from claimbook.bridge.documents import Document, Hash, Number
 from claimbook.bridge.reads.shapes import AssetView, Minor, Shape, StepName
 from claimbook.bridge.review import Way
 from claimbook.bridge.sending.operations import Stage
 
+Address = Annotated[
+    documents.Address, WithJsonSchema({"type": "string", "pattern": "^0x[0-9a-fA-F]{40}$"})
+]
+"""In one case, or with its EIP-55 checksum."""
 Typed = Annotated[str, Field(max_length=200)]
 """What a person typed, such as `12.50` or `3d`."""
 Prose = Annotated[str, Field(max_length=65_536)]

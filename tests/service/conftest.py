@@ -1,0 +1,204 @@
+"""A chain with parties on it, and a running service with all its keys."""
+
+import time
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
+
+import pytest
+import urllib3
+
+import servers
+from claimbook import (
+    Book,
+    Client,
+    Escrow,
+    Key,
+    Limits,
+    Mandate,
+    Node,
+    Offer,
+    Remote,
+    Sender,
+    Service,
+    Wallet,
+    deploy,
+    found,
+    serving,
+)
+from claimbook.bridge.abi import contract, from_hex
+from claimbook.bridge.sync import Bridge
+from claimbook.ledger import credentials
+from claimbook.service import limits
+
+NAMES = (
+    *("funder", "agent", "rival", "verifier", "arbiter", "bookkeeper", "stranger"),
+    *("manager", "notary", "ann", "ben", "gasless"),
+)
+SECRETS = {name: f"{number:02x}" * 32 for number, name in enumerate(NAMES, 1)}
+UNLIMITED = limits.Limits(a_client=limits.Rate(10**6, 10**6))
+
+
+class World(SimpleNamespace):
+    """`manager` is the sender, `notary` the book's key, and `ann` and `ben` are operators."""
+
+    def service(self, book=None, **options):
+        book, bridge = book or self.book, Bridge(self.node, self.escrow)
+        sender = Sender(
+            *(book, Escrow(self.node, self.escrow), self.keys["manager"]),
+            funders=[self.funder],
+            limits=Limits(10**18),
+            keeper=False,
+        )
+        usual = {"book_key": self.keys["notary"], "senders": {bridge.source: sender}}
+        return Service(book, [bridge], **usual | {"limits": UNLIMITED, "interval": 0.2} | options)
+
+    def client(self, name, **options):
+        return Client(self.node, self.escrow, self.keys[name], folder=self.folder, **options)
+
+    def remote(self, name):
+        return Remote(self.url, key=self.keys[name])
+
+    def session(self, name, url=None):
+        if url or name not in self.sessions:
+            signed = self.challenge(name, url)
+            token = self.ask(None, "POST", "/api/session", signed, url=url).json()["token"]
+            return token if url else self.sessions.setdefault(name, token)
+        return self.sessions[name]
+
+    def challenge(self, name, url=None, address=None):
+        asked = {"address": address or self.keys[name].address}
+        message = self.ask(None, "POST", "/api/challenges", asked, url=url).json()["message"]
+        return {"message": message, "signature": self.keys[name].signer.sign(message)}
+
+    def token(self, holder, *scopes, kind="agent"):
+        now = int(time.time())
+        with self.book.writing() as writer:
+            scopes = scopes or credentials.SCOPES[kind]
+            return credentials.issue(
+                writer, kind, holder, scopes, expires=now + 999, by="x", now=now
+            )
+
+    def ask(self, who, method, path, body=None, *, url=None, **headers):
+        """`who` is a wallet's name, a token, or None."""
+        if who:
+            headers["Authorization"] = f"Bearer {self.session(who) if who in NAMES else who}"
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        target = (url or self.url) + path
+        return urllib3.request(
+            method, target, json=body, headers=headers, retries=False, timeout=30
+        )
+
+    def get(self, who, path):
+        answer = self.ask(who, "GET", path)
+        assert answer.status == 200, answer.data
+        return answer.json()
+
+    def plan(self, name, what, **form):
+        answer = self.ask(name, "POST", f"/api/plans/{what}", form)
+        assert answer.status == 200, answer.data
+        return answer.json()
+
+    def do(self, name, what, **form):
+        """Plan something, and send it as a wallet would."""
+        plan = self.plan(name, what, **form)
+        for each in plan["transactions"]:
+            sent = Wallet(self.node, self.keys[name]).transact(each["to"], from_hex(each["data"]))
+            assert not sent.reverted
+        self.look()
+        return plan
+
+    def look(self):
+        for watcher in self.running._watchers:
+            watcher.recent()  # so that no earlier reading is still under way
+            watcher.read()
+
+    def finalize(self):
+        self.anvil.finalize()
+        Bridge(self.node, self.escrow).sync(self.book)
+        self.look()
+
+    def terms(self, reference, **changes):
+        usual = {"reference": reference, "beneficiary": self.agent, "amount": "2", "deadline": "3d"}
+        return usual | {"verifier": self.verifier, "silence": "pays"} | changes
+
+    def lock(self, deposit, *offers):
+        jobs, _ = self.client("funder").lock_many(deposit, [Offer(**each) for each in offers])
+        self.look()
+        return jobs
+
+    def deposit(self, reference, amount="50"):
+        return self.client("funder").deposit(self.usdc, amount, reference=reference).id
+
+    def mandate(self, spender):
+        place = {"chain": 31337, "escrow": self.escrow, "deposit": self.march, "spender": spender}
+        terms = {"ceiling": 10**8, "expires": int(time.time()) + 10**7, "longest_job": 10**7}
+        book = self.get(None, "/api/about")["book"]
+        signed = Mandate(book=book, verifiers=[self.verifier], **place, **terms)
+        return signed.signed(self.keys["funder"]).model_dump(mode="json")
+
+    def grant(self, spender, meter, ceiling=10**7):
+        with self.book.reading() as store:
+            [(asset,)] = store.query("SELECT id FROM asset WHERE token = ?", self.usdc)
+        terms = {"asset": asset, "ceiling": str(ceiling), "expires": int(time.time()) + 10**7}
+        body = {"type": "grant", "spender": spender, "meter": meter, **terms}
+        return self.ask("ann", "POST", "/api/budgets", body).json()["position"]
+
+    def poke(self, function, *arguments):
+        data = contract("UsdcLike").call(function, *arguments)
+        assert not Wallet(self.node, self.keys["stranger"]).transact(self.usdc, data).reverted
+
+    @staticmethod
+    def until(condition):
+        for _ in range(1500):
+            if result := condition():
+                return result
+            time.sleep(0.02)
+        pytest.fail("it never came to that")
+
+
+@contextmanager
+def _world(location, folder):
+    with ExitStack() as stack:
+        anvil = stack.enter_context(servers.anvil())
+        keys = {name: Key(secret) for name, secret in SECRETS.items()}
+        world = World(anvil=anvil, node=Node(anvil.url), keys=keys, folder=folder, sessions={})
+        world.location, world.secrets = location, SECRETS
+        for name, key in keys.items():
+            setattr(world, name, key.address)
+            anvil.call("anvil_setBalance", key.address, hex(0 if name == "gasless" else 10**21))
+        world.escrow = deploy(world.node, keys["stranger"])
+        code = contract("UsdcLike").deployment("USD Coin", "USDC", "2")
+        world.usdc = Wallet(world.node, keys["stranger"]).transact(None, code).contract_address
+        world.poke("mint", world.funder, 10**12)
+        world.march = world.deposit("march", "1000")
+        world.client("funder").appoint(world.march, world.manager)
+        world.book = stack.enter_context(Book.open(location, create=True))
+        found(world.book, keys["notary"], [world.ann, world.ben])
+        world.running = world.service()
+        world.url = stack.enter_context(serving(world.running))
+        world.finalize()
+        yield world
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    """A module's tests share it, so each makes deposits and jobs of its own."""
+    folder = tmp_path_factory.mktemp("service")
+    with _world(str(folder / "book.db"), folder) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def shared(postgres, tmp_path_factory):
+    """The same on PostgreSQL, with a second copy of the service at `other`."""
+    with (
+        _world(postgres.new_database(), tmp_path_factory.mktemp("service")) as made,
+        Book.open(made.location) as book,
+        serving(made.service(book)) as made.other,
+    ):
+        yield made
+
+
+@pytest.fixture(params=["world", "shared"], ids=["sqlite", "postgres"])
+def either(request):
+    return request.getfixturevalue(request.param)
