@@ -3,6 +3,7 @@
 import itertools
 import json
 import sys
+import time
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -13,14 +14,36 @@ from mcp import StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 import servers
-from claimbook import Client, Key, Node, Offer, Wallet, deploy
+from claimbook import (
+    Book,
+    Client,
+    Escrow,
+    Key,
+    Limits,
+    Mandate,
+    Node,
+    Offer,
+    Sender,
+    Wallet,
+    deploy,
+    hiring_grant,
+)
 from claimbook.bridge.abi import contract
+from claimbook.bridge.sync import Bridge
+from claimbook.budgets import found
+from claimbook.ledger import credentials
+from claimbook.ledger.assets import Asset
+from claimbook.ledger.budgets import state
+from claimbook.ledger.records import history
+from claimbook.service.parts import Service
+from claimbook.service.server import serving
 from proxy import proxy
 
 NAMES = "funder", "agent", "verifier", "arbiter", "stranger", "gasless", "sender", "book", "a", "b"
 SECRETS = {name: f"a{number:x}" * 32 for number, name in enumerate(NAMES)}
 NODE_SECRET = "0dd5ec2e7ofthenode0123456789abcd"
 USDC = 10**6
+DAY = 86_400
 
 
 class Model:
@@ -84,12 +107,48 @@ class World(SimpleNamespace):
     def mine(self, blocks=3):
         self.anvil.call("anvil_mine", blocks)
 
-    def wait(self, hours):
-        self.anvil.call("evm_increaseTime", hours * 3600)
+    def wait(self, seconds):
+        self.anvil.call("evm_increaseTime", seconds)
         self.mine(1)
 
     def height(self):
         return int(self.anvil.call("eth_blockNumber"), 16)
+
+    def records(self):
+        """What callers have caused: the book's own following of the chain is left out."""
+        with self.opened.reading() as store:
+            return [r for r in history(store) if r.actor in self.callers and r.sequence is None]
+
+    def issue(self, holder, scopes, kind="agent"):
+        """A token's id, and the token."""
+        now = int(time.time())
+        with self.opened.writing() as writer:
+            return credentials.issue(
+                writer, kind, holder, scopes.split(), expires=now + 3600, by="test", now=now
+            )
+
+    def budget(self, spender, ceiling="5"):
+        asset = Asset(31337, self.usdc, "USDC", 6)
+        terms = {"spender": spender, "meter": "gateway", "expires": "30d"}
+        return self.service.budgets.grant(asset, ceiling, **terms).position
+
+    def mandate(self, spender):
+        """A budget of 100 to hire with."""
+        with self.opened.reading() as store:
+            place = {"book": state.keyring(store).book, "chain": 31337, "escrow": self.escrow}
+        limits = {"ceiling": 100 * USDC, "expires": int(time.time()) + 90 * DAY}
+        jobs = {"deposit": self.march, "verifiers": [self.verifier], "longest_job": 60 * DAY}
+        signed = Mandate(**place | limits | jobs, spender=spender).signed(self.keys["funder"])
+        ask = hiring_grant(self.opened, self.node, signed)
+        return self.service.budgets.desk.decide(ask).accepted().position
+
+    def until(self, happened):
+        """Wait for the service to see what the chain shows."""
+        for _ in range(400):
+            if found := happened():
+                return found
+            time.sleep(0.025)
+        raise AssertionError("it did not happen")
 
     @contextmanager
     def model(self, line, *secrets, mode="auto", **variables):
@@ -139,3 +198,25 @@ def agent(world):
     line = "--rpc {rpc} --escrow {escrow} --accept {usdc} --trust {verifier} --timeout 1s"
     with world.model(line, key=SECRETS["agent"]) as model:
         yield model
+
+
+@pytest.fixture(scope="package")
+def served(world):
+    """The world, with a service at `url` that decides budgets, hires out of "march" and relays."""
+    world.client("funder").appoint(world.march, world.sender)
+    world.callers = world.agent, world.gasless, "bot"
+    bridge, keys = Bridge(world.node, world.escrow), world.keys
+    with Book.open(str(world.home / "book.db"), create=True) as book:
+        found(book, keys["book"], [world.a, world.b])
+        world.mine()
+        bridge.sync(book)
+        escrow, limits = Escrow(world.node, world.escrow), Limits(daily_gas=10**18)
+        sender = Sender(
+            book, escrow, keys["sender"], funders=[world.funder], limits=limits, keeper=False
+        )
+        world.opened = book
+        world.service = Service(
+            book, [bridge], book_key=keys["book"], senders={bridge.source: sender}, interval=0.1
+        )
+        with serving(world.service) as world.url:
+            yield world

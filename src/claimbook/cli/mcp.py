@@ -57,6 +57,8 @@ def mcp(
     key, agent = None if keyless else load_key(keystore), None
     if key and rpc and escrow:
         courier = Remote(relay, key=key, timeout=seconds) if relay else None
+        if courier and not courier.about().sender:
+            raise BadInput(f"{courier.url} has no sender, so it relays nothing")
         client = Client(Node(rpc), escrow, key, folder=jobs, courier=courier, timeout=seconds)
         agent = Agent(client, tokens, verifiers or None)
     elif accept or relay or hire_from or (key and (rpc or escrow)):

@@ -1,5 +1,6 @@
 """The tools for jobs. The escrow, the tokens and the folder are the operator's choice."""
 
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ from claimbook.mcp.shapes import (
     Stepped,
     Summary,
 )
+from claimbook.meter import PAUSES
 from claimbook.service.client import Remote
 from claimbook.service.schemas import ResultForm
 
@@ -64,10 +66,14 @@ class Agent:
 
     def share(self, keep: Callable[[Remote], None]) -> bool:
         """Have the service keep a note of a step. The step stands even if that fails."""
-        if self.notes:
-            with suppress(ClaimbookError):
-                keep(self.notes)
-                return True
+        if self.notes is None:
+            return False
+        with suppress(ClaimbookError):
+            for pause in 0, *PAUSES:
+                time.sleep(pause)
+                with suppress(Missing):  # it may not have seen the lock yet
+                    keep(self.notes)
+                    return True
         return False
 
 
