@@ -58,6 +58,15 @@ class Outcome(
     claim: str = "0"
     """The total that may be claimed from an allocation that was closed."""
 
+    def __post_init__(self) -> None:
+        # msgspec leaves a default out only if it is that very object, and these bytes are signed.
+        for name, default in _AMOUNTS:
+            if getattr(self, name) == default:
+                msgspec.structs.force_setattr(self, name, default)
+
+
+_AMOUNTS = [(each.name, each.default) for each in msgspec.structs.fields(Outcome) if each.default]
+
 
 class Body(msgspec.Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fields=True):
     """The body of a decision's record."""

@@ -20,7 +20,7 @@ from claimbook.budgets import signer
 from claimbook.ledger.budgets import desk as front
 from claimbook.ledger.budgets.decisions import Outcome
 from claimbook.ledger.budgets.desk import Desk
-from claimbook.ledger.budgets.requests import SENDER, Ask, Dispatch, Reserve, Share
+from claimbook.ledger.budgets.requests import SENDER, Ask, Dispatch, Reserve, Reverse, Share
 from claimbook.ledger.signatures import Signer
 
 RACER = """
@@ -150,6 +150,14 @@ def test_every_receipt_checks_as_the_manual_says_with_a_wallet_library(local):
             node = sha256("".join(sorted([node, sibling])).encode()).hexdigest()
         message = encode_defunct(text=f"Claimbook receipts\nBook: {book}\nRoot: {node}")
         assert Account.recover_message(message, signature=signature).lower() == local.key.address
+
+
+def test_a_receipt_leaves_zeros_out_and_checks_whichever_parser_read_it(local):
+    hold = local.hold(local.grant(), 5)
+    with desk_of(local) as desk:
+        fields = json.loads(desk.decide(Ask("meter", Reverse(hold))).to_json())
+    assert fields["outcome"] == {"released": "5"}
+    msgspec.convert(fields, Receipt).check(local.key.address)
 
 
 def test_a_receipt_shows_its_lineage_and_cannot_be_altered(local):
