@@ -15,15 +15,20 @@ from claimbook.ledger.store import Row, overwrite
 # Writers take turns, and readers never wait. A writer that stalls loses its turn, so that one
 # paused process cannot hold up the others for ever. Its plans are kept for the session, so they
 # must not be the scans that suit a book while it is still small.
+#
+# The row lock makes a writer that changes nothing wait for the standbys too. It may be repeating
+# an earlier answer, whose commit is visible here and has reached no standby.
 _BEGIN_WRITING = """
     BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL idle_in_transaction_session_timeout = '30s';
     SET LOCAL enable_seqscan = off;
-    LOCK TABLE claimbook IN EXCLUSIVE MODE"""
+    LOCK TABLE claimbook IN EXCLUSIVE MODE;
+    SELECT FROM claimbook WHERE id = 1 FOR UPDATE"""
 _BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _SESSION = """
     SET lock_timeout = '60s';
     SET jit = off;
+    SET client_min_messages = warning;
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'"""
 _UNLESS_GIVEN = {"connect_timeout": "10", "keepalives_idle": "20", "tcp_user_timeout": "60000"}
@@ -45,6 +50,8 @@ class PostgresStore:
             or not settings.get("port", "0").replace(",", "0").isdigit()
         ):
             raise BadInput("the book's PostgreSQL URL is malformed: percent-encode its password")
+        if "," in settings.get("host", ""):
+            settings.setdefault("target_session_attrs", "primary")
         with self._translated():
             self._connection = psycopg.connect(autocommit=True, **settings)
             self._connection.adapters.register_loader("numeric", TextLoader)
@@ -55,7 +62,7 @@ class PostgresStore:
         try:
             self.query(_BEGIN_WRITING if write else _BEGIN_READING)
             yield
-            self.query("COMMIT")
+            self._commit()
         finally:
             with suppress(psycopg.Error):
                 self._connection.rollback()
@@ -101,6 +108,21 @@ class PostgresStore:
 
     def close(self) -> None:
         self._connection.close()
+
+    def _commit(self) -> None:
+        """If its wait for a standby is cancelled, PostgreSQL reports success, with a warning."""
+        warnings: list[str | None] = []
+
+        def note(warning: psycopg.errors.Diagnostic) -> None:
+            warnings.append(warning.message_primary)
+
+        self._connection.add_notice_handler(note)
+        try:
+            self.query("COMMIT")
+        finally:
+            self._connection.remove_notice_handler(note)
+        if warnings:
+            raise Unavailable(f"the book's database may not keep that commit: {warnings[0]}")
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

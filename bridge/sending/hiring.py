@@ -25,9 +25,9 @@ def hire(outbox: Outbox, budget: int, job: Agreement, spender: str, key: str | N
     with outbox.book.reading() as store:
         mandate = _mandate(store, budget, spender)
         call = _lock(store, outbox.journal, job, spender)
-        earlier = partial(_earlier, budget, call, job)
-        if found := earlier(store):
-            return found
+    earlier = partial(_earlier, budget, call, job)
+    if found := outbox.durably(earlier):
+        return found
     if (job.chain, job.escrow, job.deposit) != (mandate.chain, mandate.escrow, mandate.deposit):
         raise Refused(f"budget {budget} hires out of deposit {mandate.deposit} alone")
     if job.token != outbox.escrow.deposit(job.deposit).token.address:

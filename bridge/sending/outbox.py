@@ -6,7 +6,7 @@ can carry on where another stopped. No node is asked anything while that lock is
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from claimbook.bridge.abi import checksummed, to_hex
 from claimbook.bridge.calls import Call
@@ -35,6 +35,8 @@ Earlier = Callable[[Store], Operation | None]
 Reserve = Callable[[Writer], Decision]
 """Decides on a hold, in the transaction that stores the operation."""
 
+_T = TypeVar("_T")
+
 
 class Busy(Unavailable):
     """What is waiting to be mined stands in a call's way."""
@@ -61,22 +63,28 @@ class Outbox:
         """What the key has for gas, in wei."""
         return int(self._node.request("eth_getBalance", self.address, "latest", into=str), 16)
 
+    def durably(self, find: Callable[[Store], _T]) -> _T:
+        """What a search finds, once no failover can lose it. Only a writer waits for standbys."""
+        with self.book.reading() as store:
+            if not (found := find(store)):
+                return found
+        with self.book.writing() as writer:
+            return find(writer.store)
+
     def send(
         self, call: Call, actor: str, earlier: Earlier, reserve: Reserve | None = None
     ) -> Operation:
         """Simulate a call, store it with its signed transaction, and broadcast that."""
-        with self.book.reading() as store:
-            if found := earlier(store):
-                return found
+        if found := self.durably(earlier):
+            return found
         self._require_ready()
         # Read before the simulation, so that each operation is in either the one or the other.
         mined = nonces.used(self._node, self.address, "latest")
         try:
             bid = self._simulate(call)
         except (Refused, Busy):
-            with self.book.reading() as store:
-                if found := earlier(store):  # its twin has been mined meanwhile
-                    return found
+            if found := self.durably(earlier):  # its twin has been mined meanwhile
+                return found
             raise
         with self.book.writing() as writer:
             if found := earlier(writer.store):
@@ -107,8 +115,9 @@ class Outbox:
         """Broadcast again all that is not mined, at a higher fee where it has waited too long."""
         self._require_ready()
         mined = nonces.used(self._node, self.address, "latest")
-        with self.book.reading() as store:
-            waiting = [(each, attempts.of(store, each.id)) for each in self._unmined(store, mined)]
+        waiting = self.durably(
+            lambda store: [(op, attempts.of(store, op.id)) for op in self._unmined(store, mined)]
+        )
         troubles: list[Unavailable] = []
         market: Bid | None = None
         for operation, (*_, last) in waiting:

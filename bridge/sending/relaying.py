@@ -41,9 +41,8 @@ def relay(outbox: Outbox, call: Call, actor: str, *, insist: bool = False) -> Op
     if call.consent.signer == outbox.address:
         raise Refused("the sender relays no step in its own name")
     earlier = partial(_earlier, call, None if insist else outbox.now())
-    with outbox.book.reading() as store:
-        if found := earlier(store):
-            return found
+    if found := outbox.durably(earlier):
+        return found
     if call.consent.expiry > max(outbox.now(), outbox.escrow.now()) + LONGEST_SIGNATURE:
         raise Refused(
             f"the sender relays no signature that works for over {LONGEST_SIGNATURE // DAY} days"

@@ -1,0 +1,61 @@
+"""A commit that no standby has is neither acknowledged nor acted on, though it can be read."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import servers
+from claimbook import Book, Unavailable
+from claimbook.ledger.budgets.requests import Ask, Narrow
+
+
+@pytest.fixture
+def pair(postgres):
+    """A primary and its synchronous standby. It is skipped wherever `postgres` is."""
+    with servers.postgres() as primary, servers.postgres(primary) as standby:
+        yield primary, standby
+
+
+@pytest.fixture
+def book_url(pair):
+    """The standby comes first, so only a client that looks for the primary can write."""
+    primary, standby = pair
+    return primary.new_database().replace("@", f"@{servers.LOOPBACK}:{standby.port},")
+
+
+def test_nothing_rests_on_a_commit_that_the_standby_lacks(world, pair):
+    primary, standby = pair
+    sender = world.sender()
+    job = sender.draft(world.march, world.offer())
+    ask = Ask(world.boss, Narrow(world.budget, calls=9), "once")
+
+    def narrow():
+        return world.budgets.desk.decide(ask)
+
+    def hire():
+        return sender.hire(world.budget, job, spender=world.boss)
+
+    def strand(request, how):
+        with ThreadPoolExecutor(1) as pool:
+            answer = pool.submit(request)
+            while not answer.done():
+                primary.interrupt_waits(how)
+        with pytest.raises(Unavailable):
+            answer.result()
+
+    kept = world.book.head()
+    standby.crash()
+    for request in narrow, hire:
+        strand(request, "cancel")
+        strand(request, "terminate")  # the repeat, which has nothing to write
+    strand(sender.tick, "terminate")
+    assert (len(world.operations()), world.sent()) == (1, 0)
+
+    primary.crash()
+    standby.start()
+    standby.promote()
+    world.book.close()
+    with Book.open(world.url) as promoted:
+        assert promoted.head() == kept
+    assert narrow().accepted().position == kept.position + 1
+    assert (hire().nonce, world.sent()) == (0, 1)
