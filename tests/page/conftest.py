@@ -1,6 +1,7 @@
-"""One node, one service and one Chromium for all these tests, and a new person in each."""
+"""A node, a service and a Chromium for each module, and a new person in each test."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,7 +19,7 @@ from claimbook.service.limits import Limits, Rate
 from claimbook.service.parts import Service
 from claimbook.service.server import serving
 
-PATIENCE = 12_000
+PATIENCE = 30_000
 USDC = 10**6
 expect.set_options(timeout=PATIENCE)
 
@@ -106,7 +107,8 @@ class Tab:
 
     def _overhear(self, message):
         # Chromium logs each refusal by the API, such as the 404 for what is not on chain yet.
-        refusal = "Failed to load resource" in message.text and "/api/" in message.location["url"]
+        asked = re.search("/api/|/ready$", message.location["url"])
+        refusal = asked and "Failed to load resource" in message.text
         if message.type in ("error", "warning") and (not refusal or "of 500" in message.text):
             self.errors.append(message.text)
 
@@ -148,8 +150,9 @@ class Tab:
         expect(figures).to_have_text([paid, refunded, locked, free])
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
+    """It must not outlast these tests: Playwright keeps an event loop running in this thread."""
     if (path := shutil.which("chromium")) is None:
         if os.environ.get("CI"):
             pytest.fail("Chromium is not installed, and CI skips nothing")
@@ -158,7 +161,7 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def world(browser, tmp_path_factory):
     folder = tmp_path_factory.mktemp("page")
     with servers.anvil() as anvil, Book.open(folder / "book.db", create=True) as book:

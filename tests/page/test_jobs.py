@@ -142,6 +142,20 @@ def test_a_long_list_is_paged(world, funder, march, tab, enter):
     expect(listed.get_by_role("link")).to_have_text([f"Job {jobs[0].id[-6:]}"])
 
 
+def test_a_reader_sees_a_deposit_and_has_no_button_for_it(world, funder, march, tab, wallet, enter):
+    enter()
+    wallet.key = bookkeeper = Key.generate()
+    tab.press("Add a reader")
+    tab.fill(Reader=bookkeeper.address)
+    tab.press("Add")
+    expect(tab.section("Readers")).to_contain_text(bookkeeper.address)
+    tab.press("Sign out", "Test wallet")
+    tab.page.get_by_role("link", name=funder.address).click()
+    tab.page.get_by_role("link", name=f"Deposit {march.id[-6:]}").click()
+    expect(tab.section("History")).to_be_visible()
+    expect(tab.page.locator("main").get_by_role("button")).to_have_count(0)
+
+
 def test_only_an_operator_sees_lag_verdict_and_review(world, funder, march, tab, wallet, enter):
     late = world.lock(funder, march, "late", deadline="1h")
     world.anvil.call("evm_increaseTime", 3700)

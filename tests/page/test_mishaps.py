@@ -106,9 +106,12 @@ def test_a_safe_is_followed_by_the_escrows_event(march, tab, wallet, enter):
     expect(tab.unfinal).to_contain_text("Sent, not on chain yet")
     tab.press("Withdraw", "Review", "Confirm in wallet")
     tab.complains("may still arrive")
-    tab.press("Close")
+    assert len(queue) == 1
+    tab.dialog.get_by_role("checkbox", name="Send it again").check()
+    tab.press("Confirm in wallet")
+    expect(tab.dialog).to_have_count(0)
 
-    (call,) = queue
+    _abandoned, call = queue
     wallet.eth_sendTransaction(call)
     expect(tab.unfinal.get_by_role("listitem")).to_contain_text(["Withdrew 300 USDC"])
     expect(tab.unfinal).not_to_contain_text("not on chain yet")
@@ -149,3 +152,8 @@ def test_figures_are_marked_as_old_while_the_service_is_away(march, tab, enter):
     tab.page.context.set_offline(False)
     tab.look_again()
     expect(tab.page.get_by_role("alert")).to_be_empty()
+
+    stale = {"ready": False, "reasons": ["the finalized block is stale"]}
+    tab.page.route("**/ready", lambda route: route.fulfill(status=503, json=stale))
+    tab.look_again()
+    tab.complains("Do not rely on these figures for now: the finalized block is stale")

@@ -85,6 +85,7 @@ def _serve(stage: "Stage", port: int, *, json: bool) -> None:
     with suppress(KeyboardInterrupt), serving(stage, port) as url:
         print(f'{{"url": "{url}"}}' if json else f"Open {url}", flush=True)
         note("Sign in as the demo funder: it takes no extension. Ctrl-C stops the demo.")
+        note(f"To lock a job for the demo agent, its address is {stage.agent.address}.")
         keep_mining(stage)
 
 

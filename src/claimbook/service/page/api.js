@@ -47,5 +47,12 @@ export async function request(method, path, body) {
   return answer;
 }
 
+/** Why the service's answers may be out of date, if they may. */
+export const doubts = () =>
+  fetch("/ready", { signal: AbortSignal.timeout(TIMEOUT) })
+    .then((response) => response.json())
+    .then(({ reasons }) => reasons ?? [])
+    .catch(() => []); // the other requests fail too, and say so
+
 /** What the service follows. `main.js` fills it in before anything is shown. */
 export const about = {};

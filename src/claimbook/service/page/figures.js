@@ -21,8 +21,8 @@ function spans(totals) {
   });
 }
 
-const canvas = (tag, width, attributes, shapes) =>
-  svg(tag, { viewBox: `0 0 ${width} ${WHOLE}`, preserveAspectRatio: "none", ...attributes }, shapes);
+const canvas = (tag, width, more, shapes) =>
+  svg(tag, { viewBox: `0 0 ${width} ${WHOLE}`, preserveAspectRatio: "none", ...more }, shapes);
 
 function bar(totals, asset) {
   const piece = ({ term, start, size }) =>
@@ -51,18 +51,18 @@ export function standing({ booked, expected, asset }) {
   ];
 }
 
-/** One column for each event, oldest first: events come in bursts, which a time axis would hide. */
+/** One column for each event, oldest first: they come in bursts, which a time axis would hide. */
 export function chart(moments, asset) {
   const ordered = moments.toReversed();
   const column = ({ event, totals }, index) =>
     svg(
       "g",
       svg("title", `${date(event.time)}\n${sentence(event.text)}`),
-      spans(totals).map(({ term, start, size }) =>
-        svg(`rect.${term}`, { x: index + 0.06, width: 0.88, y: WHOLE - start - size, height: size }),
+      spans(totals).map(({ term, start, size: height }) =>
+        svg(`rect.${term}`, { x: index + 0.06, width: 0.88, y: WHOLE - start - height, height }),
       ),
     );
-  const label = "Paid, refunded, locked and free after each event. The table below has the figures.";
+  const label = "Paid, refunded, locked and free after each event. The figures follow.";
   const [first, last] = [ordered[0], ordered.at(-1)];
   return html(
     "figure.chart",

@@ -1,6 +1,6 @@
 // Reads what the address bar asks for, shows it, and reads it again every few seconds.
 
-import { Problem, about, get } from "./api.js";
+import { Problem, about, doubts, get } from "./api.js";
 import { announce, html, refresh, update } from "./dom.js";
 import * as outbox from "./outbox.js";
 import { back, button, empty, hex, title, trails } from "./parts.js";
@@ -53,8 +53,8 @@ async function read() {
   if (!session.address) return { content: welcome(), events: [] };
   followWallet();
   await outbox.settle();
-  const [content, events] = await Promise.all([view(), pendingEvents()]);
-  return { content, events };
+  const [content, events, reasons] = await Promise.all([view(), pendingEvents(), doubts()]);
+  return { content, events, reasons };
 }
 
 async function cycle() {
@@ -68,7 +68,7 @@ async function cycle() {
 
   if (!trouble) draw(place, fresh);
   else if (place !== shown.place) draw(place, { content: null, events: [] });
-  drawFrame(trouble);
+  drawFrame(trouble ? outage(trouble) : behind(fresh.reasons));
   if (trouble && !(trouble instanceof Problem)) throw trouble;
 }
 
@@ -84,7 +84,7 @@ function draw(place, { content, events }) {
   if (moved || !focused.isConnected) heading?.focus({ preventScroll: true });
 }
 
-function drawFrame(trouble) {
+function drawFrame(warning) {
   const { address, operator, chain } = session;
   const link = (href, words) =>
     html("a", { href, "aria-current": (location.hash || "#/") === href && "page" }, words);
@@ -95,13 +95,17 @@ function drawFrame(trouble) {
   update(places, operator && [link("#/", "Overview"), link("#/operations", "Operations")]);
   update(account, address && [hex(address), button("Sign out", leave, "button.quiet")]);
   const astray = address && chain !== null && about.escrows && !isFollowed(chain);
-  update(alerts, trouble && outage(trouble), astray && wrongNetwork(chain));
+  update(alerts, warning, astray && wrongNetwork(chain));
 }
 
 function outage({ message }) {
   const stale = session.address && shown.time && ` What you see is as of ${date(shown.time)}.`;
   return html("p.notice.bad", sentence(message), stale, " This page keeps trying.");
 }
+
+const behind = (reasons) =>
+  reasons?.length > 0 &&
+  html("p.notice.warn", `Do not rely on these figures for now: ${reasons.join(", and ")}.`);
 
 function wrongNetwork(chain) {
   const wanted = about.escrows[0].chain;

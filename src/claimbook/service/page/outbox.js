@@ -5,7 +5,7 @@
 
 import { find, get } from "./api.js";
 import { announce } from "./dom.js";
-import { told } from "./parts.js";
+import { token, told } from "./parts.js";
 import { session } from "./session.js";
 import { wallets } from "./wallets.js";
 
@@ -45,7 +45,7 @@ export async function settle() {
     const event = (await eventsOf(entry)).find((each) => each.sequence > entry.since);
     if (event) {
       drop(entry);
-      announce("On chain. ", told(event.text));
+      announce("On chain. ", told(event.text), " Token ", token(entry.asset));
     } else if (entry.ticket && !entry.failed) {
       // Not awaited: a slow wallet must not hold the page up.
       const asked = wallets.get(session.walletId)?.failed(entry.ticket);

@@ -43,7 +43,7 @@ export function told(text, options) {
       if (index % 2 === 0) return part;
       if (part.startsWith("0x")) return hex(part, options);
       const time = Date.parse(part.replace(" UTC", "Z").replace(" ", "T"));
-      return Number.isNaN(time) ? part : html("span.moment", { title: part }, date(time / 1000));
+      return Number.isNaN(time) ? part : html("span", { title: part }, date(time / 1000));
     });
 }
 

@@ -8,7 +8,7 @@ import { address, amount, back, button, empty, facts, hex } from "../parts.js";
 import { paged, section, title, token } from "../parts.js";
 import { session } from "../session.js";
 import { depositName, network } from "../words.js";
-import { jobRow } from "./jobs.js";
+import { jobLine, jobRow } from "./jobs.js";
 
 const latest = (funds) => funds.expected ?? funds.booked;
 
@@ -56,7 +56,7 @@ export async function depositView(id) {
     ? html(
         "div.card",
         chart(history.items, asset),
-        html("details", html("summary", "Each event, with its figures"), table(history.items, asset)),
+        html("details", html("summary", "Each event in figures"), table(history.items, asset)),
       )
     : empty("Nothing of it is final yet.");
   const particulars = facts([
@@ -76,7 +76,7 @@ export async function depositView(id) {
     ),
     section("History", [past, history.pager]),
     section("Open jobs", open.show(jobRow, "No job is open.")),
-    !all.blank && section("All jobs", all.show(jobRow)),
+    !all.blank && section("All jobs", all.show(jobLine)),
     section("Particulars", html("div.card", particulars)),
   ];
 }

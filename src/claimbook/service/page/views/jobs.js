@@ -33,14 +33,20 @@ function outlook(job) {
   return [lead, told(job.outlook)];
 }
 
-export function jobRow(job) {
+/** A job with what comes next, and the steps that are open. */
+export const jobRow = (job) =>
+  row(job, html("p.outlook", outlook(job)), html("div.actions", stepButtons(job)));
+
+/** A job in a list of them all, where only a settled one has more to say. */
+export const jobLine = (job) => row(job, job.deadline === null && html("p.outlook", outlook(job)));
+
+function row(job, ...more) {
   return html(
     "li.job",
     { "data-key": job.id },
     html("div.name", html("a", { href: `#/jobs/${job.id}` }, jobName(job)), badges(job)),
     html("div.sum", amount(job.amount, job.asset), token(job.asset)),
-    html("p.outlook", outlook(job)),
-    html("div.actions", stepButtons(job)),
+    more,
   );
 }
 
@@ -66,7 +72,8 @@ export async function jobView(id) {
     html(
       "li",
       html("p", told(event.text), " ", !event.final && badge("Not final", "tentative")),
-      html("p.hint", "By ", address(event.by), ", ", when(event.time), ", in ", hex(event.transaction)),
+      html("p.hint", "By ", address(event.by), ", ", when(event.time)),
+      html("p.hint", "Transaction ", hex(event.transaction, { full: true })),
     );
   const work = facts([
     ["Amount", [sum(job.amount), " ", token(job.asset, { full: true })]],

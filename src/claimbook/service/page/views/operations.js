@@ -24,7 +24,6 @@ const toned = (word) => badge(capital(word.replace("_", " ")), TONES[word] ?? "w
 
 export async function operations() {
   const [status, review] = await Promise.all([get("/status"), paged("/review")]);
-  const troubles = [...status.reasons, ...status.sender_trouble];
   const ether = Object.entries(status.sender_wei).map(([chain, wei]) => [
     capital(network(chain)),
     `${figure(wei, { decimals: 18 })} ether`,
@@ -32,7 +31,7 @@ export async function operations() {
   const readiness = status.ready ? badge("Ready", "good") : badge("Not ready", "bad");
   return [
     html("div.heading", html("div.name", title("Operations"), readiness)),
-    troubles.map((trouble) => html("p.notice.bad", sentence(trouble))),
+    status.sender_trouble.map((trouble) => html("p.notice.bad", sentence(trouble))),
     section("Escrows", html("ul.cards", status.escrows.map(follower))),
     section("Last reconciliation", verdict(status.reconciliation)),
     section("For review", review.show(item, "Nothing is overdue or unexplained.")),
@@ -95,7 +94,7 @@ function take(way, { id, what, release_message: message }, name) {
   const submit = async ({ other }) => {
     const own = signed && (await currentWallet().sign(session.address, message));
     if (signed && !other) {
-      return dialog.ask([html("p", "Give this to another operator:"), hex(own, { full: true })], {});
+      return dialog.ask([html("p", "Give this to the other:"), hex(own, { full: true })], {});
     }
     await request("POST", "/review", { way, id, signatures: signed ? [own, other] : [] });
     dialog.close();

@@ -4,22 +4,25 @@ import { find, get } from "../api.js";
 import { html, refresh } from "../dom.js";
 import * as outbox from "../outbox.js";
 import { badge, button, hex, token, told, when } from "../parts.js";
+import { depositName, jobName } from "../words.js";
 
 const SHOWN = 8;
 const NARROW = matchMedia("(max-width: 56rem)");
 
-/** By deposit. An event's words name a token by its symbol alone. */
-const assets = new Map();
+/** By path, what the events on view are about. Its name and its token never change. */
+let subjects = new Map();
 
 const pathOf = ({ allocation, deposit }) =>
   allocation ? `/allocations/${allocation}` : `/deposits/${deposit}`;
 
+/** The newest events that are not final, each with its `subject`. */
 export async function pendingEvents() {
   const events = await get("/pending", { limit: SHOWN + 1 });
-  for (const event of events) {
-    if (!assets.get(event.deposit)) assets.set(event.deposit, (await find(pathOf(event)))?.asset);
-  }
-  return events;
+  const look = async (path) => [path, subjects.get(path) ?? (await find(path))];
+  const found = new Map(await Promise.all([...new Set(events.map(pathOf))].map(look)));
+  subjects = found;
+  const known = events.map((event) => ({ ...event, subject: found.get(pathOf(event)) }));
+  return known.filter(({ subject }) => subject); // or a reorg has just taken it
 }
 
 export function unfinal(events) {
@@ -64,14 +67,15 @@ function sentRow(entry) {
   );
 }
 
-function eventRow(event) {
-  const { allocation, deposit, sequence, text, time } = event;
-  const href = allocation ? `#/jobs/${allocation}` : `#/deposits/${deposit}`;
+function eventRow({ allocation, deposit, subject, sequence, text, time }) {
+  const link = allocation
+    ? html("a", { href: `#/jobs/${allocation}` }, jobName(subject))
+    : html("a", { href: `#/deposits/${deposit}` }, depositName(deposit));
   return html(
     "li",
     { "data-key": deposit + sequence },
-    html("div.heading", badge("On chain", "open"), when(time)),
-    html("p", html("a", { href }, told(text))),
-    assets.get(deposit) && html("p.hint", "Token ", token(assets.get(deposit))),
+    html("div.heading", link, when(time)),
+    html("p", told(text)),
+    html("p.hint", "Token ", token(subject.asset)),
   );
 }

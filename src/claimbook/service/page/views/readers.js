@@ -1,0 +1,44 @@
+// Whom a funder lets read its deposits, such as a Safe's bookkeeper.
+
+import { request } from "../api.js";
+import { Dialog, addressField } from "../dialog.js";
+import { announce, html, refresh } from "../dom.js";
+import { button, empty, hex, section } from "../parts.js";
+import { sentence, short } from "../words.js";
+
+const MEANING = "A reader sees your deposits and their jobs, and can move nothing.";
+
+export function readers(grants) {
+  const row = ({ reader }) =>
+    html(
+      "li.heading",
+      { "data-key": reader },
+      hex(reader, { full: true }),
+      button(`Remove ${short(reader)}`, () => remove(reader), "button.quiet"),
+    );
+  const list = grants.length ? html("ul.rows", grants.map(row)) : empty(`None. ${MEANING}`);
+  return section("Readers", list, button("Add a reader", add));
+}
+
+function add() {
+  const dialog = new Dialog("Add a reader");
+  const submit = async ({ reader }) => {
+    await request("PUT", `/readers/${reader}`);
+    dialog.close();
+    refresh();
+  };
+  dialog.ask(addressField("reader", "Reader", { required: true, hint: MEANING }), {
+    label: "Add",
+    submit,
+  });
+}
+
+async function remove(reader) {
+  try {
+    await request("DELETE", `/readers/${reader}`);
+    announce(`${short(reader)} is no longer a reader.`);
+  } catch (error) {
+    announce(sentence(error.message));
+  }
+  refresh();
+}
