@@ -1,13 +1,20 @@
 """Sorting an operator's nodes and escrows by the chain that each belongs to."""
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import product
 
 from claimbook.bridge.abi import parse_address
+from claimbook.bridge.cursor import Source, sources
 from claimbook.bridge.node import Node
 from claimbook.bridge.patience import Patience, in_background
 from claimbook.bridge.sync import Bridge
+from claimbook.ledger.book import Book
 from claimbook.ledger.errors import BadInput, Unavailable
+
+LOOK_AGAIN_SECONDS = 10
 
 
 def bridges(
@@ -37,6 +44,32 @@ def bridges(
     return found
 
 
+def left_out(book: Book, found: Sequence[Bridge]) -> list[Source]:
+    """Where the book follows these bridges' addresses on a chain that none of them is on."""
+    chains, addresses = zip(*(bridge.source for bridge in found), strict=True)
+    with book.reading() as store:
+        followed = sources(store).values()
+    return [each for each in followed if each.address in addresses and each.chain not in chains]
+
+
+def latecomers(
+    urls: Sequence[str], found: Collection[Bridge], stop: threading.Event
+) -> Iterator[Bridge]:
+    """Bridges for the same addresses on chains whose nodes were silent, until all have spoken."""
+    known = {bridge.source for bridge in found}
+    addresses = sorted({source.address for source in known})
+    while not stop.wait(LOOK_AGAIN_SECONDS):
+        with suppress(Unavailable):
+            nodes, silences = nodes_by_chain(urls)
+            for node, address in product(nodes, addresses):
+                if (source := Source(node.chain_id, address)) not in known:
+                    with suppress(BadInput):  # it is not on that chain
+                        yield Bridge(node, address)
+                    known.add(source)
+            if not silences:
+                return
+
+
 def nodes_by_chain(
     urls: Sequence[str], patience: Patience | None = None
 ) -> tuple[list[Node], list[Unavailable]]:
@@ -44,6 +77,8 @@ def nodes_by_chain(
     alone = {url: Node(url, patience) for url in urls}
     if len(alone) == 1:
         return list(alone.values()), []
+    for node in alone.values():  # one that hangs holds up the start for one timeout only
+        node.patience = node.patience._replace(total=node.patience.timeout / 2)
     asked = {url: in_background(partial(getattr, node, "chain_id")) for url, node in alone.items()}
     chains: dict[int, list[str]] = {}
     silent: dict[str, Unavailable] = {}

@@ -1,16 +1,19 @@
 """Which block is final. Confirmations are never counted, and `latest` never stands in for it."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from claimbook.bridge.node import Block, Node, Rejected
 from claimbook.bridge.patience import Misled, in_background
 from claimbook.ledger.errors import Unavailable
 
 REST_SECONDS = 60
+
+_T = TypeVar("_T")
 
 
 class Final(NamedTuple):
@@ -30,9 +33,14 @@ class Finality:
         for witness in self._witnesses:
             witness.patience = node.patience._replace(tries=2, total=node.patience.timeout / 2)
 
+    @property
+    def several(self) -> bool:
+        """Whether there is a second node to ask."""
+        return len(self._witnesses) > 1
+
     def read(self) -> Final:
         """Raises `Misled` if the nodes contradict each other."""
-        claims = self._claims() if len(self._witnesses) > 1 else []
+        claims = self.poll(_finalized) if self.several else []
         if len(claims) < 2:
             return Final(claims[0][0] if claims else _finalized(self._node))
         claims.sort(key=lambda claim: claim[0].number, reverse=True)
@@ -45,16 +53,16 @@ class Finality:
         (_, one), (block, other) = pairs[0]
         raise Misled(f"{one.name} and {other.name} disagree on finalized block {block.number}")
 
-    def _claims(self) -> list[tuple[Block, Node]]:
+    def poll(self, ask: Callable[[Node], _T | None]) -> list[tuple[_T, Node]]:
+        """Ask every node at once, and return the answers of those that have one."""
         awake = [each for each in self._witnesses if self._resting.get(each, 0) <= time.monotonic()]
-        asked = [in_background(partial(self._claim, each)) for each in awake]
-        blocks = [claim.result() for claim in asked]
-        return [(block, witness) for block, witness in zip(blocks, awake, strict=True) if block]
+        asked = {each: in_background(partial(self._answer, ask, each)) for each in awake}
+        return [(said, each) for each in awake if (said := asked[each].result()) is not None]
 
-    def _claim(self, witness: Node) -> Block | None:
+    def _answer(self, ask: Callable[[Node], _T | None], witness: Node) -> _T | None:
         start = time.monotonic()
         try:
-            return _finalized(witness)
+            return ask(witness)
         except Unavailable:
             # A node that hangs would otherwise hold up every look at the chain.
             if time.monotonic() - start > witness.patience.total:

@@ -4,13 +4,14 @@ import copy
 import re
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from concurrent.futures import wait
+from functools import partial
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 
 from claimbook.bridge.abi import contract, from_hex, to_hex
-from claimbook.bridge.patience import Patience
+from claimbook.bridge.patience import Patience, hedged, in_background
 from claimbook.bridge.transport import Denied, Http, Rejected, Throttled, Transport, one_line
 from claimbook.ledger.errors import BadInput, Refused, Unavailable
 
@@ -29,6 +30,7 @@ _T = TypeVar("_T")
 _THROTTLE_CODES = (429, -32007, -32016)
 _THROTTLE_WORDS = re.compile(r"\brate\b|too many requests|per second|request count", re.IGNORECASE)
 _INTERNAL_ERROR, _LIMIT_EXCEEDED = -32603, -32005
+_LOOK_UPS = "eth_get", "eth_chainId"
 
 
 class Block(NamedTuple):
@@ -77,7 +79,7 @@ class _Endpoint:
     def ask(self, method: str, params: Sequence[object], into: Any, limit: int) -> Any:
         reply = self.exchange(_message(1, method, params), _Reply, limit)
         if reply.error:
-            raise self._meaning(reply.error)
+            raise self._meaning(reply.error, runs_code=not method.startswith(_LOOK_UPS))
         return self.read(reply.result, into)
 
     def exchange(self, message: object, into: Any, limit: int) -> Any:
@@ -90,9 +92,9 @@ class _Endpoint:
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             raise Unavailable(f"{self.name} gave an answer that is not valid JSON-RPC") from None
 
-    def _meaning(self, error: _Error) -> Exception:
+    def _meaning(self, error: _Error, *, runs_code: bool) -> Exception:
         # A revert comes first: its words are the contract's, and may imitate any fault.
-        if error.code == 3 or "revert" in f"{error.message} {error.data}".lower():
+        if runs_code and (error.code == 3 or "revert" in f"{error.message} {error.data}".lower()):
             data = re.search(r"0x(?:[0-9a-fA-F]{2})*+", str(error.data))
             return Reverted(from_hex(data[0]) if data else b"")
         via = self.transport
@@ -140,9 +142,10 @@ class Node:
         """The chain's id. Raises `BadInput` if the nodes that answer do not agree on it."""
         if not self._compared:
             self._persist(lambda _endpoint: None)
-            for other in self._in_turn()[1:]:
-                with suppress(Unavailable):
-                    self._identify(other)
+            others = self._in_turn()[1:]
+            # One that is slower than this is asked again before it is used.
+            wait([in_background(partial(self._identify, each)) for each in others], self._hedge)
+            for other in others:
                 if other.chain not in (None, self._chain):
                     raise BadInput(
                         f"{self.name} serves chain {self._chain}, "
@@ -219,6 +222,10 @@ class Node:
             views.append(view)
         return views
 
+    @property
+    def _hedge(self) -> float:
+        return self.patience.timeout / 4
+
     def _in_turn(self) -> list[_Endpoint]:
         first = self._endpoints.index(self._current)
         return self._endpoints[first:] + self._endpoints[:first]
@@ -227,16 +234,15 @@ class Node:
         """Ask each node in turn, and go round again while some failure may pass."""
         failures: dict[_Endpoint, Unavailable] = {}
         hopeful = self._in_turn()
+        first = hopeful[0]
         for attempt in self.patience.attempts():
-            for endpoint in hopeful:
+            for endpoint, outcome in hedged(partial(self._try, ask), hopeful, self._hedge):
                 try:
-                    self._require_chain(endpoint)
-                    answer = ask(endpoint)
+                    answer = outcome()
                 except Unavailable as failure:
                     failures[endpoint] = failure
-                    self._count(endpoint, failure)
                 else:
-                    self._current = endpoint if failures else self._current
+                    self._current = self._current if endpoint is first else endpoint
                     return answer
             hopeful = [each for each in hopeful if _may_pass(failures[each], attempt, retry)]
             # One node's reasoned refusal is not worth holding back for another that is down.
@@ -244,11 +250,16 @@ class Node:
                 break
         raise max(failures.values(), key=lambda failure: isinstance(failure, Rejected))
 
-    def _count(self, endpoint: _Endpoint, failure: Unavailable) -> None:
-        with self._lock:
-            endpoint.errors += 1
-        if not isinstance(failure, Rejected | Throttled):
-            endpoint.chain = None  # it may come back as another chain
+    def _try(self, ask: Callable[[_Endpoint], _T], endpoint: _Endpoint) -> _T:
+        try:
+            self._require_chain(endpoint)
+            return ask(endpoint)
+        except Unavailable as failure:
+            with self._lock:
+                endpoint.errors += 1
+            if not isinstance(failure, Rejected | Throttled):
+                endpoint.chain = None  # it may come back as another chain
+            raise
 
     def _identify(self, endpoint: _Endpoint) -> int:
         if (chain := endpoint.chain) is None:

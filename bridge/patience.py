@@ -3,13 +3,15 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from claimbook.ledger.errors import Broken, Unavailable
 
 _T = TypeVar("_T")
+_Who = TypeVar("_Who")
 
 
 class Misled(Unavailable):
@@ -83,3 +85,22 @@ def in_background(work: Callable[[], _T]) -> Future[_T]:
 
     threading.Thread(target=run, daemon=True).start()
     return future
+
+
+def hedged(
+    ask: Callable[[_Who], _T], queue: Sequence[_Who], seconds: float
+) -> Iterator[tuple[_Who, Callable[[], _T]]]:
+    """Ask one after another, and after so many seconds all the rest at once, so that any number
+    who hang cost one timeout. Each comes with a function that gives its answer or raises."""
+    if len(queue) == 1:
+        yield queue[0], partial(ask, queue[0])
+        return
+    unasked, deadline = list(queue), time.monotonic() + seconds
+    flights: dict[Future[_T], _Who] = {}
+    while unasked or flights:
+        while unasked and (not flights or time.monotonic() >= deadline):
+            who = unasked.pop(0)
+            flights[in_background(partial(ask, who))] = who
+        left = max(0, deadline - time.monotonic()) if unasked else None
+        for flight in wait(flights, left, FIRST_COMPLETED).done:
+            yield flights.pop(flight), flight.result

@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
@@ -16,8 +17,8 @@ from typing import NamedTuple
 import msgspec
 
 from claimbook.bridge.events import Event, Log, observe
-from claimbook.bridge.node import Node
-from claimbook.bridge.patience import Setbacks, in_background
+from claimbook.bridge.node import Data, Node
+from claimbook.bridge.patience import Misled, Setbacks, in_background
 from claimbook.bridge.transport import Denied, Rejected, Throttled
 from claimbook.ledger.errors import Unavailable
 
@@ -78,6 +79,42 @@ class _Receipt(msgspec.Struct):
     logs: list[Log]
 
 
+class _Header(msgspec.Struct, rename="camel"):
+    logs_bloom: Data = "0x"
+
+
+class Vigil:
+    """A node that has silently pruned its logs looks like an empty chain, however long one reads.
+
+    So whenever reading has brought nothing to book for a while, one block's logs are held against
+    its header, whose bloom shows whether any contract logged there.
+    """
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self.clear()
+
+    def clear(self) -> None:
+        """Start the wait afresh."""
+        self._due = time.monotonic() + self._node.patience.total / 2
+
+    def keep(self, block: int) -> None:
+        """Raise `Misled` if it is time to look, and the node has lost this block's logs."""
+        if time.monotonic() < self._due:
+            return
+        ask, tag, lost = partial(self._node.request, retry=False), hex(block), False
+        with suppress(Unavailable):  # not every node gives the logs of all contracts
+            if ask("eth_getBlockByNumber", tag, False, into=_Header).logs_bloom[2:].strip("0"):
+                query = {"fromBlock": tag, "toBlock": tag}
+                lost = not ask("eth_getLogs", query, into=list[msgspec.Raw])
+        if lost:
+            raise Misled(
+                f"{self._node.name} shows no logs in block {block}, whose header says it has some: "
+                "it may lack that history, so try another node"
+            )
+        self.clear()
+
+
 class Ranges:
     """One escrow's logs on one chain."""
 
@@ -89,7 +126,7 @@ class Ranges:
     def scan(self, first: int, last: int) -> Iterator[Stretch]:
         """Every stretch from one block to another, in order, with the next few on their way."""
         flights: deque[tuple[int, Future[list[Log]]]] = deque()
-        setbacks = Setbacks(self._node.patience)
+        setbacks, vigil = Setbacks(self._node.patience), Vigil(self._node)
         unasked, room, failures, since = first, IN_FLIGHT_WHEN_DENSE, 0, time.monotonic()
         while first <= last:
             while unasked <= last and len(flights) < room:
@@ -111,8 +148,16 @@ class Ranges:
             self.width.answered(end - first + 1, len(logs))
             room = IN_FLIGHT if len(logs) < LOGS_A_REPLY // 4 else IN_FLIGHT_WHEN_DENSE
             yield Stretch(first, end, self._events(logs, first, end))
+            if logs:
+                vigil.clear()
+            else:
+                vigil.keep(end)
             setbacks.clear()
             first, failures, since = end + 1, 0, time.monotonic()
+
+    def block(self, block: int) -> list[Event]:
+        """The events that the node shows in one block, asked for once."""
+        return self._events(self._logs(block, block), block, block)
 
     def whole_block(self, block: int) -> Stretch:
         """A block's events by way of its receipts, if the node offers them.

@@ -7,6 +7,7 @@ caused it, is a gap: read again from the last good event, and give up if that br
 
 from bisect import bisect
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple, TypeVar
@@ -26,7 +27,7 @@ from claimbook.bridge.journal import (
 from claimbook.bridge.node import Block, Node, Rejected
 from claimbook.bridge.patience import Diverged, Misled, Setbacks
 from claimbook.bridge.probe import Question, probe
-from claimbook.bridge.ranges import LOGS_A_REPLY, Ranges, Stretch
+from claimbook.bridge.ranges import LOGS_A_REPLY, Ranges, Stretch, Vigil
 
 EVENTS_KEPT_ON_A_WALK = 20_000
 FIRST_LOOK_BACK = 8
@@ -69,13 +70,32 @@ def pending_events(node: Node, source: Source, cursor: Cursor) -> list[Event]:
     )
 
 
+def vouches(node: Node, escrow: str, event: Event, *, by_logs: bool) -> bool | None:
+    """Whether a node's journal stands at this event when its block ends. None if it cannot say.
+
+    The contract's head at that block tells, where the node still has that state. Failing that, its
+    logs may, which is worth asking only if the event may have come from another node.
+    """
+    number, block_hash, *_ = event.provenance
+    asked = [Question(escrow, contract("Escrow").call("head"))]
+    with suppress(Rejected, Misled):
+        [head], ran_in = probe(node, asked, Block(number, block_hash, event.time))
+        if len(head) == 32 and ran_in <= number + 1:  # some answer from the latest state instead
+            return Head.from_word(head).mark == mark_of(event)
+    shown = Ranges(node, escrow).block(number) if by_logs else []
+    marks = {mark_of(each) for each in shown if each.sequence == event.sequence}
+    return mark_of(event) in marks if marks else None
+
+
 class Reader:
-    """One escrow's journal. It remembers what ranges the node serves, and nothing else."""
+    """One escrow's journal. It remembers what the node serves, and nothing that it said."""
 
     def __init__(self, node: Node, escrow: str) -> None:
         self._node = node
         self._escrow = escrow
         self._ranges = Ranges(node, escrow)
+        self._dead_end: tuple[Head, int, int] | None = None
+        """The head that a walk failed from, and the event and block that the node did not show."""
 
     def tip(self, at_least: Block | None = None) -> Tip:
         """The head at the latest block, whose state no node has pruned."""
@@ -208,13 +228,19 @@ class Reader:
 
     def _walk(self, after: int, floor: int, head: Head) -> Iterator[Stretch]:
         """Follow the hints back from the head, and so ask only for blocks that hold events."""
-        stops: list[Stretch] = []
+        if self._dead_end and self._dead_end[0] == head:
+            _, sequence, last = self._dead_end
+            if sequence > after and not self._run_ending(sequence, last, last).events:
+                return  # the whole way there need not be gone again
+        stops, vigil, self._dead_end = list[Stretch](), Vigil(self._node), None
         sequence, last, kept = sequence_of(head.mark), head.block, 0
         while sequence > after and last >= floor:
+            vigil.keep(floor)
             stop = self._run_ending(
                 sequence, max(floor, last - self._ranges.width.wanted + 1), last
             )
             if not stop.events:
+                self._dead_end = head, sequence, last
                 return
             sequence, last = stop.events[0].sequence - 1, previous_block(stop.events[0])
             kept += len(stop.events)
@@ -225,9 +251,10 @@ class Reader:
     def _run_ending(self, sequence: int, first: int, last: int) -> Stretch:
         """The unbroken run of events in these blocks that ends at a sequence number."""
         run: list[Event] = []
-        for start in (first, last, last):  # one lost reply should not cost the whole walk
-            seen = [event for stretch in self._ranges.scan(start, last) for event in stretch.events]
-            for event in reversed(seen):
+        # Neither one lost reply nor a block with more logs than the node shows may end the walk.
+        scans = [self._ranges.scan(start, last) for start in (first, last, last)]
+        for stretches in (*scans, map(self._ranges.whole_block, [last])):
+            for event in reversed([event for stretch in stretches for event in stretch.events]):
                 if continues(mark_of(event), run[-1]) if run else event.sequence == sequence:
                     run.append(event)
             if run:

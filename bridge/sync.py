@@ -1,10 +1,12 @@
 """Bringing a book up to an escrow's last finalized event."""
 
-from collections.abc import Callable, Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from enum import StrEnum
 from functools import partial
 from itertools import takewhile
+from operator import attrgetter
 from typing import Generic, NamedTuple, TypeVar
 
 from claimbook.bridge import tokens
@@ -16,7 +18,7 @@ from claimbook.bridge.journal import sequence_of
 from claimbook.bridge.node import Block, Node, require_escrow
 from claimbook.bridge.patience import Diverged, Misled, in_background
 from claimbook.bridge.postings import post
-from claimbook.bridge.reader import Reader, Tip, persist
+from claimbook.bridge.reader import Reader, Tip, persist, vouches
 from claimbook.ledger.book import Book
 from claimbook.ledger.errors import Broken
 
@@ -26,6 +28,7 @@ Progress = Callable[[int, int], None]
 """Takes how many events the book holds, and how many the escrow has."""
 
 _T = TypeVar("_T")
+_block_of = attrgetter("provenance.block")
 
 
 class Waiting(StrEnum):
@@ -143,10 +146,13 @@ class Bridge:
         for events in self._reader.read(start, tip):
             if beyond:
                 continue
-            if len(batch) >= EVENTS_A_COMMIT:
-                self._reader.require_canonical(batch[-1])
-                yield batch, None
-                batch = []
+            # A batch ends with a block, since that is where a node can be asked about it.
+            full = len(batch) >= EVENTS_A_COMMIT
+            if full and (end := bisect_left(batch, _block_of(events[0]), key=_block_of)):
+                last = batch[end - 1]
+                _all([partial(self._reader.require_canonical, last), partial(self._vouch, last)])
+                yield batch[:end], None
+                del batch[:end]
             final = events
             if events[-1].provenance.block > finalized.number:
                 final = list(takewhile(lambda e: e.provenance.block <= finalized.number, events))
@@ -156,9 +162,21 @@ class Bridge:
         edges = filter(None, (*batch[-1:], beyond))
         checks = [partial(self._reader.require_canonical, event) for event in edges]
         checks += [partial(self._reader.require_standing, each) for each in (tip.block, finalized)]
-        for check in list(map(in_background, checks)):
-            check.result()
+        if batch and self.finality.several:  # one node could have forged the head as well
+            checks.append(partial(self._vouch, batch[-1]))
+        _all(checks)
         yield batch, finalized
+
+    def _vouch(self, event: Event) -> None:
+        """Digests are no secret, so events that fold may still be forged. Ask whoever can tell."""
+        address, several = self.source.address, self.finality.several
+        said = self.finality.poll(lambda node: vouches(node, address, event, by_logs=several))
+        against = [node for agrees, node in said if not agrees]
+        if against and 2 * len(against) >= len(said):
+            raise Misled(
+                f"event {event.sequence}, as it was read, is not the one that {against[0].name} "
+                f"has at the end of block {_block_of(event)}: a node may be forging events"
+            )
 
     def _describe(self, token: str) -> tuple[str | None, int | None]:
         block = self.node.block("latest")
@@ -191,6 +209,11 @@ class _Ahead(Generic[_T]):
         while (item := self._upcoming.result() if self._upcoming else self._next()) is not None:
             self._upcoming = None
             yield item
+
+
+def _all(checks: Iterable[Callable[[], None]]) -> None:
+    for check in list(map(in_background, checks)):
+        check.result()
 
 
 def _waiting(start: Cursor, final: Final) -> Waiting | None:

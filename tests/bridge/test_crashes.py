@@ -2,12 +2,16 @@
 
 import multiprocessing
 import os
+import resource
 import signal
 import time
+from contextlib import suppress
 from random import Random
 
+import psycopg
 import pytest
 
+import servers
 from claimbook.bridge.node import Node
 from claimbook.bridge.sync import sync
 from claimbook.ledger.book import Book
@@ -93,3 +97,33 @@ def test_a_full_disk_is_a_clear_error_and_leaves_a_book_that_opens(
         assert 0 < booked(reopened, played.source) < len(played.logs)
         sync(reopened, Node(played.url), played.escrow)
         assert reopened.head() == played.head
+
+
+@pytest.mark.usefixtures("postgres")
+def test_a_postgresql_whose_log_cannot_grow_is_a_clear_error_too(
+    played, booked, start_bridge, tmp_path
+):
+    with servers.postgres() as server:  # one of its own, since it is going to crash
+        url = server.new_database()
+        Book.open(url, create=True).close()
+        with psycopg.connect(url) as connection:
+            where = "SELECT file_offset FROM pg_walfile_name_offset(pg_current_wal_lsn())"
+            [(written,)] = connection.execute(where)
+        server.stop()
+        limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (written + 300_000, limits[1]))
+        try:
+            server.start()  # it inherits the limit
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+        assert statuses([start_bridge(url)]) == [3]
+        [line] = (tmp_path / "errors").read_text().splitlines()
+        assert "could not write" in line
+        with suppress(servers.ServerError):  # it may have stopped by itself
+            server.stop()
+        server.start()
+        with Book.open(url) as book:
+            assert 0 < booked(book, played.source) < len(played.logs)
+            sync(book, Node(played.url), played.escrow)
+            assert book.head() == played.head

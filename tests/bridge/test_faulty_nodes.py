@@ -6,13 +6,16 @@ from random import Random
 import pytest
 
 import node_faults as faults
+import workload
 from benchmarks import sparse
 from claimbook.bridge import ranges, reader
 from claimbook.bridge import sync as syncing
+from claimbook.bridge.abi import contract, to_hex
 from claimbook.bridge.cursor import cursor
 from claimbook.bridge.journal import START
 from claimbook.bridge.node import Node, Patience
 from claimbook.bridge.sync import Waiting, sync
+from claimbook.bridge.terms import Consent
 from claimbook.ledger.errors import Broken, Unavailable
 from node_faults import BLOCK, CALL, LOGS, OTHER_HASH, answers, fails, first, on, range_limit
 from proxy import HttpReply, RpcError, proxy
@@ -83,6 +86,10 @@ HOPELESS = {
     "suggests the range that it refused": (
         [range_limit(0, RpcError(-32602, "try with this block range [0x1, 0x20]")), NO_RECEIPTS],
         "logs of block 1:",
+    ),
+    "an error that reads like a revert": (
+        [on(BLOCK, fails(RpcError(3, "execution reverted")))],
+        "execution reverted",
     ),
     "quota used up": ([on(LOGS, fails(RpcError(-32600, "capacity", 403)))], "check the key"),
     "always a rate limit": ([on(LOGS, fails(HttpReply(429, b"")))], "limits the rate"),
@@ -159,14 +166,53 @@ def test_a_header_from_another_fork_is_no_ground_for_being_caught_up(played, fau
         sync(book, Node(faulty.url), played.escrow)
 
 
-def test_events_forged_with_digests_to_match_are_caught_by_the_head(played, faulty, book, booked):
+def forgery(played):
+    """The faults of a node that alters an event and refolds the rest, and the head they lead to."""
     altered = played.logs[0] | {"data": played.logs[0]["data"][:-4] + "ffff"}
-    forged, _ = faults.refolded([altered, *played.logs[1:]])
+    forged, head = faults.refolded([altered, *played.logs[1:]])
     serve = on(LOGS, lambda call, _forward: faults.within(forged, call))
-    faulty.faults = [range_limit(4), serve, NO_RECEIPTS]
-    with pytest.raises(Unavailable, match="as the contract recorded it"):
+    return [range_limit(4), serve, NO_RECEIPTS], head.hex()
+
+
+@pytest.mark.parametrize(("batch", "words"), [(8000, "the contract recorded it"), (20, "forging")])
+def test_events_forged_with_digests_to_match_are_caught_by_the_head(
+    played, faulty, book, booked, monkeypatch, batch, words
+):
+    monkeypatch.setattr(syncing, "EVENTS_A_COMMIT", batch)
+    faulty.faults, _ = forgery(played)
+    with pytest.raises(Unavailable, match=words):
         sync(book, Node(faulty.url), played.escrow)
     assert booked(book, played.source) == 0
+
+
+@pytest.mark.parametrize("batch", [8000, 20])
+def test_other_nodes_expose_one_that_forges_the_head_too(
+    played, faulty, book, booked, monkeypatch, batch
+):
+    monkeypatch.setattr(syncing, "EVENTS_A_COMMIT", batch)
+    (forging, head), real = (
+        forgery(played),
+        workload.read(played.anvil, played.escrow, "head").hex(),
+    )
+    pruned = faults.pruned_state()
+    lie = on(CALL, lambda call, forward: forward(call).replace(real, head))
+    faulty.faults = [pruned, lie, *forging]
+    with proxy(played.url, pruned) as second, proxy(played.url, pruned) as third:
+        with pytest.raises(Unavailable, match="forging"):
+            sync(book, Node([faulty.url, second.url]), played.escrow)
+        assert booked(book, played.source) == 0
+        assert sync(book, Node([faulty.url, second.url, third.url]), played.escrow).caught_up
+    assert book.head() == played.head
+
+
+def test_a_node_that_answers_from_the_latest_state_is_no_forger(played, faulty, book, monkeypatch):
+    monkeypatch.setattr(syncing, "EVENTS_A_COMMIT", 20)
+    faulty.faults = [
+        range_limit(2),
+        faults.old_state(int(played.anvil.call("eth_blockNumber"), 16)),
+    ]
+    sync(book, Node(faulty.url), played.escrow)
+    assert book.head() == played.head
 
 
 @pytest.mark.parametrize("shift", [-1, 1])
@@ -316,3 +362,34 @@ def test_a_long_walk_keeps_only_some_events_and_reads_the_rest_again(played, tmp
     monkeypatch.setattr(reader, "EVENTS_KEPT_ON_A_WALK", 200)
     figures = sparse.cold_sync(played.anvil, played.workload, tmp_path / "book.db", 10, 0)
     assert figures["requests"] > 2 * len(played.logs) - 200
+
+
+def test_pruned_logs_are_seen_without_scanning_them(played, faulty, book):
+    faulty.faults = [
+        range_limit(1),
+        faults.pruned_receipts(played.workload.last_block),
+        NO_RECEIPTS,
+    ]
+    with pytest.raises(Unavailable, match="whose header says it has some"):
+        sync(book, Node(faulty.url, Patience(first_pause=0, total=0)), played.escrow)
+
+
+def test_a_walk_that_met_pruned_logs_is_not_repeated(played, faulty, book):
+    spread = sparse.spread_out(played.anvil, played.workload)
+    faulty.faults = [range_limit(10), faults.pruned_receipts(100_000), NO_RECEIPTS, spread]
+    with pytest.raises(Unavailable, match="may lack that history"):
+        sync(book, Node(faulty.url), played.escrow)
+    assert faulty.calls[LOGS] < 2 * len(played.logs)
+
+
+def test_a_block_above_a_hidden_cap_does_not_end_a_walk(stage, book):
+    stage.deposit(1)
+    stage.anvil.call("anvil_mine", 200)
+    stage.anvil.call("evm_setAutomine", False)
+    for ref in "aa", "bb", "cc":
+        data = contract("Escrow").call("deposit", stage.token, 1, "0x" + ref * 32, Consent())
+        call = {"from": stage.funder, "to": stage.escrow, "data": to_hex(data), "gas": "0x80000"}
+        stage.anvil.call("eth_sendTransaction", call)
+    stage.anvil.call("anvil_mine", 4)
+    with proxy(stage.url, range_limit(2), faults.hidden_cap(2)) as capped:
+        assert sync(book, Node(capped.url), stage.escrow).sequence == 4

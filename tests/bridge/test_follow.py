@@ -8,12 +8,14 @@ import threading
 from contextlib import contextmanager
 
 import servers
+from claimbook.bridge import chains
 from claimbook.bridge.follow import Follower, Phase
 from claimbook.bridge.node import Node
 from claimbook.bridge.sync import Bridge, Waiting
+from claimbook.cli.sync import Crew
 from claimbook.ledger.book import Book
 from node_faults import fails, finalized_at, other_hashes
-from proxy import HangUp
+from proxy import HangUp, proxy
 
 
 @contextmanager
@@ -100,3 +102,32 @@ def test_several_escrows_and_chains_in_one_book_until_sigterm(
     seen = {(line["chain"], line["escrow"]) for line in lines[1:-1]}
     assert seen == {each.source for each in (played, *stages)}
     assert "SecretKey" not in log
+
+
+def test_a_chain_that_is_down_at_the_start_is_not_forgotten(
+    stage, stage_on, book, booked, claimbook_sync, eventually, monkeypatch
+):
+    monkeypatch.setattr(chains, "LOOK_AGAIN_SECONDS", 0.01)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    with servers.anvil("--chain-id", "7") as other, proxy(other.url) as down:
+        twin = stage_on(other)
+        stage.anvil.finalize()
+        other.finalize()
+        options = f"--rpc={stage.url}", f"--rpc={down.url}", "--escrow", twin.escrow
+        options += "--book", book.name
+        assert claimbook_sync(*options)[0] == 0
+        twin.deposit(1)
+        other.finalize()
+        down.faults = [fails(HangUp())]
+        status, out, errors = claimbook_sync(*options, "--json")
+        assert (status, json.loads(out)["caught_up"]) == (3, False)
+        assert "on chain 7 too" in errors[-1]
+
+        def once_it_is_back(crew, _halted):
+            down.faults = []
+            eventually(lambda: booked(book, twin.source) == 1)
+            return not wait(crew, lambda: True)
+
+        wait = Crew.wait
+        monkeypatch.setattr(Crew, "wait", once_it_is_back)
+        assert claimbook_sync(*options, "--follow")[0] == 0

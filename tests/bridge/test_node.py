@@ -2,6 +2,7 @@
 
 import gzip
 import logging
+import threading
 import traceback
 from base64 import b64encode
 
@@ -117,6 +118,17 @@ def test_it_fails_over_and_stays_with_the_node_that_answers(played, faulty):
     node = Node([dead_url(), faulty.url, played.url], Patience(timeout=0.5))
     assert [node.block(number).number for number in (1, 2)] == [1, 2]
     assert (node.name, faulty.requests) == (played.url, 1)
+
+
+def test_nodes_that_hang_are_waited_for_together(faulty):
+    def once_all_are_asked(call, forward):
+        everyone.wait(timeout=30)
+        return forward(call)
+
+    everyone = threading.Barrier(8)
+    faulty.faults = [on(BLOCK, once_all_are_asked)]
+    node = Node([f"{faulty.url}/{number}" for number in range(8)], Patience(timeout=4, tries=1))
+    assert (node.block(1).number, node.errors) == (1, 0)
 
 
 def test_nodes_of_different_chains_are_refused(played, faulty):

@@ -1,7 +1,5 @@
 """`claimbook sender`, and the options of every command that sends with its key."""
 
-import signal
-import threading
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +10,7 @@ from typer import Option
 from claimbook.cli import output
 from claimbook.cli.options import BookOption, JsonOption, RpcOption
 from claimbook.cli.party import EscrowAddress, load_key
-from claimbook.cli.sync import GRACE_SECONDS, log, log_status
+from claimbook.cli.sync import Crew, log, log_status
 
 if TYPE_CHECKING:
     from claimbook.bridge.sending.operations import Operation
@@ -82,11 +80,8 @@ def sender(
     json: JsonOption = False,
 ) -> None:
     """Follow an escrow, see operations through, and send what is due, until stopped."""
-    from concurrent.futures import FIRST_EXCEPTION, wait
-
     from claimbook.bridge.follow import Follower
     from claimbook.bridge.node import Node
-    from claimbook.bridge.patience import in_background
     from claimbook.bridge.sync import Bridge
     from claimbook.ledger.book import Book
 
@@ -98,21 +93,11 @@ def sender(
             bridge.sync(opened)
             say_operations(running.tick(), json)
             return
-        signals: list[int] = []
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda received, _frame: signals.append(received))
-        stop = threading.Event()
+        crew = Crew()
         log("info", "started", sender=running.address)
-        runs = [
-            in_background(partial(Follower(opened, bridge, log_status).run, stop)),
-            in_background(partial(running.run, stop, log_news)),
-        ]
-        while not signals and not wait(runs, timeout=0.1, return_when=FIRST_EXCEPTION).done:
-            pass
-        stop.set()
-        for run in wait(runs, timeout=GRACE_SECONDS).done:
-            run.result()
-        log("info", "stopped")
+        crew.start(Follower(opened, bridge, log_status).run)
+        crew.start(partial(running.run, on_news=log_news))
+        crew.wait()
 
 
 def log_news(moved: list["Operation"], trouble: str | None) -> None:

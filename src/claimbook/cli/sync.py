@@ -4,6 +4,9 @@ import gc
 import signal
 import sys
 import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent import futures
 from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
@@ -16,6 +19,7 @@ from claimbook.cli.options import BookOption, JsonOption, RpcOption
 from claimbook.ledger.errors import ClaimbookError, Unavailable
 
 if TYPE_CHECKING:
+    from claimbook.bridge.cursor import Source
     from claimbook.bridge.follow import Status
     from claimbook.bridge.sync import Bridge, SyncReport
     from claimbook.ledger.book import Book
@@ -43,26 +47,35 @@ def sync(
     json: JsonOption = False,
 ) -> None:
     """Post an escrow's finalized events to a book, which is made if there is none."""
-    from claimbook.bridge.chains import bridges
+    from claimbook.bridge.chains import bridges, left_out
     from claimbook.ledger.book import Book
 
     # One thread reads while another writes. The writer needs the interpreter only between
     # statements, and must not wait long for it; and a batch makes no cycles worth collecting.
     sys.setswitchinterval(0.0002)
     gc.set_threshold(20_000)
-    found = bridges(rpc, escrow, _warn if follow else output.note)
+    silences: list[str] = []
+    found = bridges(rpc, escrow, silences.append)
+    for silence in silences:
+        (_warn if follow else output.note)(silence)
     with Book.open(book, create=True) as opened:
         for bridge in found if recheck else ():
             bridge.recheck(opened)
-        status = _follow(opened, found, interval) if follow else _once(opened, found, json=json)
+        if follow:
+            status = _follow(opened, found, interval, rpc if silences else [])
+        else:
+            status = _once(opened, found, left_out(opened, found) if silences else [], json=json)
     if status:
         raise Exit(status)
 
 
-def _once(book: "Book", bridges: list["Bridge"], *, json: bool) -> int:
+def _once(book: "Book", bridges: list["Bridge"], unreached: list["Source"], *, json: bool) -> int:
     """One escrow's trouble holds up no other."""
     reports: list[SyncReport] = []
-    errors: list[ClaimbookError] = []
+    errors: list[ClaimbookError] = [
+        Unavailable(f"the book follows {address} on chain {chain} too, and no node of it answers")
+        for chain, address in unreached
+    ]
     for bridge in bridges:
         try:
             with output.progress("Syncing") as on_progress:
@@ -92,28 +105,57 @@ def _once(book: "Book", bridges: list["Bridge"], *, json: bool) -> int:
     return min((failure.exit_status for failure in errors), default=0)
 
 
-def _follow(book: "Book", bridges: list["Bridge"], interval: float) -> int:
-    """Each escrow has a thread. It ends on a signal, or when every one of them is halted."""
-    from concurrent.futures import FIRST_EXCEPTION, wait
+def _follow(book: "Book", bridges: list["Bridge"], interval: float, unsorted: list[str]) -> int:
+    """Each escrow has a thread. It ends on a signal, or when every one of them is halted.
 
+    The `unsorted` URLs may yet turn out to serve more chains.
+    """
+    from claimbook.bridge.chains import latecomers
     from claimbook.bridge.follow import Follower, Phase
-    from claimbook.bridge.patience import in_background
 
-    signals: list[int] = []
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda received, _frame: signals.append(received))
-    stop = threading.Event()
-    followers = [Follower(book, bridge, log_status, interval) for bridge in bridges]
-    log("info", "started", escrows=len(followers))
-    runs = [in_background(partial(follower.run, stop)) for follower in followers]
-    while not (signals or all(follower.status.phase is Phase.HALTED for follower in followers)):
-        if wait(runs, timeout=0.1, return_when=FIRST_EXCEPTION).done:
-            break
-    stop.set()
-    for run in wait(runs, timeout=GRACE_SECONDS).done:
-        run.result()
-    log("info", "stopped")
-    return 0 if signals else 1
+    crew, followers = Crew(), list[Follower]()
+
+    def follow(these: Iterable["Bridge"]) -> None:
+        for bridge in these:
+            followers.append(Follower(book, bridge, log_status, interval))
+            crew.start(followers[-1].run)
+
+    log("info", "started", escrows=len(bridges))
+    follow(bridges)
+    if unsorted:
+        crew.start(lambda stop: follow(latecomers(unsorted, bridges, stop)))
+    signalled = crew.wait(lambda: all(each.status.phase is Phase.HALTED for each in followers))
+    return 0 if signalled else 1
+
+
+class Crew:
+    """Threads that work until SIGTERM or SIGINT, or until one of them fails."""
+
+    def __init__(self) -> None:
+        self._stop, self._signals = threading.Event(), list[int]()
+        self._runs: list[futures.Future[None]] = []
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda received, _frame: self._signals.append(received))
+
+    def start(self, work: Callable[[threading.Event], None]) -> None:
+        """Begin work that ends soon after the event that it is given is set."""
+        from claimbook.bridge.patience import in_background
+
+        self._runs.append(in_background(partial(work, self._stop)))
+
+    def wait(self, pointless: Callable[[], bool] = bool) -> bool:
+        """Let them work, then stop them. Returns whether a signal ended it."""
+        while not (self._signals or pointless() or any(map(_failed, self._runs))):
+            time.sleep(0.1)
+        self._stop.set()
+        for run in futures.wait(self._runs, timeout=GRACE_SECONDS).done:
+            run.result()
+        log("info", "stopped")
+        return bool(self._signals)
+
+
+def _failed(run: futures.Future[None]) -> bool:
+    return run.done() and run.exception() is not None
 
 
 def log_status(status: "Status") -> None:
