@@ -76,8 +76,8 @@ class Cut:
         # A chain that mines on demand stands still, and a development chain may run ahead.
         self.now = max([int(time.time()), *(tail.time for tail in tails)])
         self._booked = {tail.source: self._sequence(tail.source) for tail in tails if tail.events}
-        self.tails = [t for t in tails if t.events and not self.is_final(t.source, t.events[-1])]
-        """Those that still go beyond the book."""
+        self.tails = [t for t in tails if t.events and self._goes_on(t)]
+        """Those that go on from the book. A failover can leave the book short of one."""
 
     def is_final(self, source: Source, event: Event) -> bool:
         """Whether the book holds an event that came from it or from a tail."""
@@ -120,6 +120,9 @@ class Cut:
                     found[name] = Held(name, None, tail.source, view, None, ())
                 found[name] = self._with_pending(found[name], tail.by_deposit[name])
         return found
+
+    def _goes_on(self, tail: Tail) -> bool:
+        return tail.events[0].sequence <= self._booked[tail.source] + 1 <= tail.events[-1].sequence
 
     def _with_pending(self, deposit: Held, events: Sequence[Event]) -> Held:
         pending = [event for event in events if not self.is_final(deposit.source, event)]

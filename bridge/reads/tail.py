@@ -113,6 +113,8 @@ class Watcher:
         if tip.head.mark == start.mark:
             return []
         kept = [event for event in self._tail.events if event.sequence > booked_through]
+        if kept and kept[0].sequence > booked_through + 1:
+            kept = []  # a failover took what the book had before them
         if kept and mark_of(kept[-1]) == tip.head.mark:
             return kept
         if kept:
