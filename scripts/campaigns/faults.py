@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from random import Random
-from typing import Any
+from typing import Any, Literal
 
 import node_faults
 from campaigns.scene import UNFINAL_BLOCKS, Scene, until
@@ -110,18 +110,16 @@ def set_back(scene: Scene, random: Random) -> bool:
     return True
 
 
-def fail_over(scene: Scene, _random: Random) -> bool:
+def fail_over(scene: Scene, random: Random) -> bool:
     """Lose the standby, strand commits on the primary, lose the primary, promote the standby.
 
     A stranded commit is durable and visible on the primary alone. Its client asks again meanwhile.
     """
     primary, standby = scene.databases
     standby.crash()
-    stranded = 0
-    for how in ("terminate", "cancel") * 20:
-        stranded += primary.interrupt_waits("cancel" if how == "cancel" else "terminate")
-        time.sleep(0.03)
-    scene.notes.faults[STRANDED] += stranded
+    for _ in range(50):
+        how: Literal["cancel", "terminate"] = random.choice(["cancel", "terminate"])
+        scene.notes.faults[STRANDED] += primary.interrupt_waits(how)
     primary.crash()
     standby.start()
     standby.promote()

@@ -25,12 +25,13 @@ PLANTS = {
     "check-without-lock": (
         Patch(
             _DESK,
-            "        with self._book.writing() as writer:\n",
+            "        with self._book.writing() as writer:\n            now = ",
             "        from claimbook.ledger.budgets import state\n"
             "        with self._book.reading() as store:\n"
             "            early = {b.id: b for b in state.budgets(store, 'revoked IS NULL')}\n"
             "        with self._book.writing() as writer:\n"
-            "            writer.early = early\n",
+            "            writer.early = early\n"
+            "            now = ",
         ),
         Patch(
             "ledger/budgets/hold_rules.py",
@@ -42,12 +43,12 @@ PLANTS = {
     "reply-before-commit": (
         Patch(
             _DESK,
-            "        return issue(self._key, sitting.keys.book, decisions)\n",
+            "for ask in call.asks])\n",
+            "for ask in call.asks])\n"
             "            receipts = iter(issue(self._key, sitting.keys.book, decisions))\n"
             "            while calls:\n"
             "                call = calls.pop(0)\n"
-            "                call.answer.set_result(list(islice(receipts, len(call.asks))))\n"
-            "        return []\n",
+            "                call.answer.set_result(list(islice(receipts, len(call.asks))))\n",
         ),
     ),
     # A book's place in a journal is its latest event's record. This commits it before its postings.
@@ -61,6 +62,8 @@ PLANTS = {
             '        insert("fund", ',
         ),
     ),
+    # It shows only with a standby.
+    "repeat-without-standby": (Patch("ledger/postgres.py", " WHERE id = 1 FOR UPDATE", ""),),
 }
 
 

@@ -60,8 +60,9 @@ def judge(scene: Scene, faults: Sequence[str]) -> Outcome:
     result = reconcile(scene.book, node, trust=trust)
     findings = [*map(str, result.findings)]
     findings += [each.result for each in result.checks if each.result.startswith("unchecked")]
-    findings += [*_lost_hires(scene), *_unfinished(scene, source, last), *notes.findings]
+    findings += [*_lost_hires(scene), *notes.findings]
     findings += [complaint for copy in scene.copies for complaint in copy.complaints()]
+    findings = findings or list(_unfinished(scene, source, last))
     return Outcome(
         {name: notes.faults[name] for name in faults},
         refusals(scene),
