@@ -12,6 +12,7 @@ from claimbook.bridge.escrow import Escrow
 from claimbook.bridge.events import Event
 from claimbook.bridge.money import Token
 from claimbook.bridge.node import Reverted
+from claimbook.bridge.patience import Misled
 from claimbook.bridge.terms import Cause, Move, Outcome
 from claimbook.bridge.wallet import Unknown, receipt_of
 from claimbook.ledger.errors import BadInput, Refused
@@ -49,7 +50,11 @@ def foresee(escrow: Escrow, call: Call, sender: str) -> list[Row | None]:
     except Reverted as revert:
         return _reverted(escrow, call, sender, revert.data)
     if call.function != "collect" and call.jobs:
-        return _skipped(escrow, call, sender, contract("Escrow").result(call.function, answer)[0])
+        try:
+            skipped = contract("Escrow").result(call.function, answer)[0]
+        except ValueError:
+            raise Misled(f"{escrow.node.name} shows nothing of the escrow") from None
+        return _skipped(escrow, call, sender, skipped)
     if "ref" in call.named and (funds := escrow.find_deposit(call.subjects(sender)[0])):
         return [Row(funds.id, "repeated", f"deposited {funds.token.show(funds.deposited)} already")]
     return [None]
@@ -87,6 +92,16 @@ def require_some(rows: Sequence[Row | None]) -> None:
     reasons = [row.text for row in rows if row and row.status == "refused"]
     if reasons and len(reasons) == len(rows):
         raise Refused("; ".join(list(dict.fromkeys(reasons))[:3]))
+
+
+def require_all(rows: Sequence[Row | None]) -> None:
+    """Raise `Refused` if any row was. It goes before a step that is put off, to be sent later.
+
+    By then the row may be possible, and a verdict would pay for a claim that nobody has judged.
+    """
+    require_some(rows)
+    if refused := next((row for row in rows if row and row.status == "refused"), None):
+        raise Refused(f"job {refused.id}: {refused.text}: leave it out")
 
 
 def approvals(escrow: Escrow, call: Call, funder: str) -> list[bytes]:

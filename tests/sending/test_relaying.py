@@ -6,7 +6,7 @@ import pytest
 
 from claimbook import Escrow, Limits, Refused, Sender, Stage, Unavailable
 from claimbook.bridge import signing
-from node_faults import fails, on
+from node_faults import CALL, answers, fails, on, when
 from proxy import HangUp
 
 sqlite_only = pytest.mark.parametrize("book_url", ["sqlite"], indirect=True)
@@ -142,6 +142,15 @@ def test_a_collection_that_fails_only_on_chain_waits(world, faulty):
     world.wait(1)
     world.conclude(sender)
     assert (world.sent(), world.locked()) == (2, 0)
+
+
+@sqlite_only
+def test_a_node_that_has_lost_the_escrow_means_try_again(world, faulty):
+    agent, sender = world.client("agent"), world.sender(faulty.node)
+    [claim] = agent.sign(agent.plan.claim(world.client("funder").lock(world.march, world.offer())))
+    faulty.faults = [on(CALL, when(lambda call: "from" in call.params[0], answers("0x")))]
+    with pytest.raises(Unavailable, match="nothing of the escrow"):
+        sender.relay(claim)
 
 
 @sqlite_only
