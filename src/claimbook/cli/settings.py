@@ -1,12 +1,17 @@
 """Where an option comes from when it is not typed: a variable, and failing that, claimbook.toml.
 
-`--verdict-window` is `CLAIMBOOK_VERDICT_WINDOW` in the environment and `verdict-window` in the
-file. There, a key at the top serves every command, and a key under `[lock]` that command alone.
+`--daily-gas` is `CLAIMBOOK_DAILY_GAS` in the environment and `daily-gas` in the file. There, a key
+at the top serves every command, and a key under `[sender]` that command alone.
+
+What a step does with money is set only under its own command's name, as `CLAIMBOOK_LOCK_AMOUNT` or
+under `[lock]`. Or else an amount that was meant for `lock` would cut every `claim` short, for good.
 """
 
+import os
 import tomllib
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from typer.core import TyperGroup, TyperOption
 
@@ -14,37 +19,55 @@ from claimbook.ledger.errors import BadInput
 
 FILE = Path("claimbook.toml")
 
+_MOVING_MONEY = {
+    *("deposit", "lock", "withdraw", "manager", "claim", "give-up", "verdict", "dispute", "rule"),
+    *("expire", "collect", "send", "budget", "meter", "mandate"),
+}
+# All that those commands take from a general setting: where things are, and how to get there.
+_SURROUNDINGS = {
+    *("rpc", "relay", "escrow", "book", "book-id", "jobs", "keystore", "book-keystore"),
+    *("safe-address", "max-fee", "timeout", "json"),
+}
+
 
 def defaults(root: TyperGroup) -> dict[str, Any]:
     """Give every option its variable, and return the file's values, command by command."""
     try:
         table = tomllib.loads(FILE.read_text(encoding="utf-8-sig")) if FILE.exists() else {}
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise BadInput(f"cannot read {FILE}: {error}") from None
-    return _defaults(root, table, {})[0]
+    return _defaults(root, (), table, {})[0]
 
 
 def _defaults(
-    command: Any, table: dict[str, Any], inherited: dict[str, Any]
+    command: Any, path: tuple[str, ...], table: dict[str, Any], inherited: dict[str, Any]
 ) -> tuple[dict[str, Any], set[str]]:
     """A command's values, and the names of all the options at or below it."""
-    own = {_name(key): value for key, value in table.items() if not isinstance(value, dict)}
+    own = _values(table)
     values = inherited | own
+    options = {
+        _name(max(each.opts, key=len)): each
+        for each in command.params
+        if isinstance(each, TyperOption)
+    }
     found: dict[str, Any] = {}
-    names = set()
-    for option in command.params:
-        if isinstance(option, TyperOption) and option.name:
-            name = _name(max(option.opts, key=len))
-            names.add(name)
-            option.envvar, option.show_envvar = f"CLAIMBOOK_{name.upper().replace('-', '_')}", False
-            if name in values:
-                found[option.name] = _as_typed(values[name], many=option.multiple)
+    for name, option in options.items():
+        general = not path or path[0] not in _MOVING_MONEY or name in _SURROUNDINGS
+        option.envvar = _variable(name) if general else _variable(*path, name)
+        option.show_envvar = False
+        if name.endswith("keystore") and os.environ.get(_variable(name.removesuffix("store"))):
+            continue  # the key in a variable comes before the file's keystore
+        if name in (values if general else own):
+            found[str(option.name)] = _as_typed(name, values[name], many=option.multiple)
+        elif not general and (name in inherited or os.environ.get(_variable(name))):
+            # This is called only if that command runs without the option.
+            found[str(option.name)] = partial(_too_general, path, name)
 
-    below = getattr(command, "commands", {})
+    names, below = set(options), getattr(command, "commands", {})
     for name, each in below.items():
         section = table.get(name)
         found[name], its_names = _defaults(
-            each, section if isinstance(section, dict) else {}, values
+            each, (*path, name), section if isinstance(section, dict) else {}, values
         )
         names |= its_names
 
@@ -54,14 +77,40 @@ def _defaults(
     return found, names
 
 
+def _values(table: dict[str, Any]) -> dict[str, Any]:
+    values = {}
+    for key, value in table.items():
+        if not isinstance(value, dict):
+            if _name(key) in values:
+                raise BadInput(f"{FILE} sets {_name(key)!r} twice, in two spellings")
+            values[_name(key)] = value
+    return values
+
+
+def _too_general(path: tuple[str, ...], name: str) -> NoReturn:
+    source = _variable(name) if os.environ.get(_variable(name)) else f"{name!r} in {FILE}"
+    raise BadInput(
+        f"{source} may be meant for another command than `{' '.join(path)}`: type --{name}, "
+        f"set {_variable(*path, name)}, or put it under [{'.'.join(path)}]"
+    )
+
+
+def _variable(*words: str) -> str:
+    return "_".join(("claimbook", *words)).upper().replace("-", "_")
+
+
 def _name(spelling: str) -> str:
     return spelling.removeprefix("--").replace("_", "-").lower()
 
 
-def _as_typed(value: object, *, many: bool) -> object:
+def _as_typed(name: str, value: object, *, many: bool) -> object:
     """A value as it would have been typed, so that the option reads it in its one way."""
     if isinstance(value, float):
         raise BadInput(f"{FILE} has the number {value}, which may have been rounded: quote it")
-    if isinstance(value, list):
-        return [_as_typed(each, many=False) for each in value]
-    return [str(value)] if many else str(value)
+    if not isinstance(value, list):
+        return [str(value)] if many else str(value)
+    return list(map(str, value)) if many else partial(_not_one, name)
+
+
+def _not_one(name: str) -> NoReturn:
+    raise BadInput(f"{FILE} gives {name!r} several values, and this command takes one")
