@@ -6,6 +6,7 @@ without the file from guessing what it says.
 
 import re
 import unicodedata
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -15,12 +16,13 @@ from pydantic import Field, StrictBool, model_validator
 from claimbook.bridge.abi import NOBODY, NOTHING, keccak, to_hex
 from claimbook.bridge.documents import Address, Document, Hash, Number, Whole, read_json
 from claimbook.bridge.terms import Job, Terms, allocation_id, funder_of
-from claimbook.bridge.times import DAY
+from claimbook.bridge.times import DAY, HOUR
 from claimbook.ledger.amounts import LARGEST
 from claimbook.ledger.errors import BadInput
 
 LONGEST_WAIT = 3650 * DAY
 LONGEST_REFERENCE = 200
+SHORTEST_WINDOW = HOUR
 
 Silence = Literal["pays", "refunds"]
 """What becomes of a claim that the verifier never judges."""
@@ -146,6 +148,26 @@ class Agreement(Document):
             self.silence == "pays",
             self.claim_optional,
         )
+
+
+@dataclass(frozen=True)
+class Lock:
+    """A job as the chain holds it. It serves for any step, but is no agreement: it has no words."""
+
+    chain: int
+    escrow: str
+    terms: Terms
+    job: Job
+    time: int
+    """When it was locked."""
+
+    @property
+    def id(self) -> str:
+        """The allocation's id."""
+        return allocation_id(self.terms.deposit, self.job.ref)
+
+
+AnyJob = Agreement | Lock
 
 
 def job_file(folder: Path, deposit: str, reference: str) -> Path:

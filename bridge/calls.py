@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -81,6 +81,11 @@ class Call:
         named = self.named
         moved = [move.job for move in named.get("moves", ())]
         return [named["job"]] if "job" in named else named.get("jobs", moved)
+
+    def only(self, rows: Sequence[int]) -> "Call":
+        """An unsigned batch with these of its rows alone."""
+        *shared, batch = self.arguments
+        return replace(self, arguments=(*shared, tuple(batch[row] for row in rows)))
 
     def subjects(self, sender: str) -> list[str]:
         """The id of each deposit or allocation that it is about, row by row."""

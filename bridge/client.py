@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from claimbook.bridge import money, signing
-from claimbook.bridge.agreements import Agreement
+from claimbook.bridge.agreements import Agreement, AnyJob
 from claimbook.bridge.calls import Call
 from claimbook.bridge.documents import Document, Whole, create, read_json
 from claimbook.bridge.escrow import Check, Deposit, Escrow
@@ -22,11 +22,12 @@ from claimbook.bridge.outcomes import (
     confirm,
     foresee,
     refusal,
+    require_all,
     require_some,
 )
 from claimbook.bridge.plans import JOBS, Jobs, Plan, Result
 from claimbook.bridge.times import parse_duration
-from claimbook.bridge.wallet import TIMEOUT, Courier, Wallet
+from claimbook.bridge.wallet import MAX_FEE, TIMEOUT, Courier, Wallet
 from claimbook.ledger.errors import BadInput, Refused
 
 VALID_FOR = "1h"
@@ -61,11 +62,12 @@ class Client:
         folder: str | Path = JOBS,
         courier: Courier | None = None,
         timeout: float = TIMEOUT,
+        max_fee: int = MAX_FEE,
     ) -> None:
         self.escrow = Escrow(node, escrow)
         self.address = key.address
         self.plan = Plan(self.escrow, key.address, Path(folder))
-        self._wallet = Wallet(self.escrow.node, key, timeout)
+        self._wallet = Wallet(self.escrow.node, key, timeout, max_fee=max_fee, folder=Path(folder))
         self._courier = courier
 
     def deposit(self, token: str, amount: Amount, *, reference: str) -> Deposit:
@@ -81,23 +83,34 @@ class Client:
         """Take back an amount, or all that is free."""
         return self._do(self.plan.withdraw(deposit, amount))
 
-    def lock(self, deposit: str, offer: Offer, *, parent: Agreement | None = None) -> Agreement:
+    def lock(self, deposit: str, offer: Offer, *, parent: AnyJob | None = None) -> Agreement:
         """Lock one job, and write its job file."""
         (job,), _ = self.lock_many(deposit, [offer], parent=parent)
         return job
 
     def lock_many(
-        self, deposit: str, offers: Sequence[Offer], *, parent: Agreement | None = None
+        self, deposit: str, offers: Sequence[Offer], *, parent: AnyJob | None = None
     ) -> tuple[list[Agreement], Report]:
         """Lock many jobs, after checking them all."""
         jobs, calls = self.plan.lock(deposit, offers, parent)
         return jobs, self._do(calls)
 
     def check(
-        self, job: Agreement, *, tokens: Collection[str], verifiers: Collection[str] | None = None
+        self,
+        job: Agreement,
+        *,
+        tokens: Collection[str],
+        verifiers: Collection[str] | None = None,
+        allow_short_windows: bool = False,
     ) -> Check:
-        """Whether it is safe to start on a job, for one who takes these tokens and verifiers."""
-        return self.escrow.check(job, beneficiary=self.address, tokens=tokens, verifiers=verifiers)
+        """Whether it is safe to start on a job, for one who takes these tokens and judges."""
+        return self.escrow.check(
+            job,
+            beneficiary=self.address,
+            tokens=tokens,
+            verifiers=verifiers,
+            allow_short_windows=allow_short_windows,
+        )
 
     def claim(self, jobs: Jobs, amount: Amount | None = None, *, result: Result = None) -> Report:
         """Claim an amount of each job, or all of it. The result's hash goes on chain."""
@@ -128,14 +141,14 @@ class Client:
         return self._do(self.plan.collect(jobs))
 
     def sign(self, calls: Sequence[Call], valid_for: str | timedelta = VALID_FOR) -> list[Call]:
-        """Sign calls for anyone to send. Raises `Refused` for one that could not be done now."""
+        """Sign calls for anyone to send. Raises `Refused` for a row that could not be done now."""
         signed = []
         for call in calls:
             self.escrow.require_here(call.chain, call.escrow, "the call")
             if authorized := self._authorized(call, valid_for):
                 signed.append(authorized)
                 continue
-            require_some(foresee(self.escrow, call, self.address))
+            require_all(foresee(self.escrow, call, self.address))
             signed.append(self._signed(call, valid_for))
         return signed
 
@@ -176,7 +189,14 @@ class Client:
         foreseen = foresee(self.escrow, call, self.address)
         if None not in foreseen:
             return [row for row in foreseen if row]
-        return self._deliver(self._signed(call, VALID_FOR) if self._courier else call, foreseen)
+        if call.signed:
+            return self._deliver(call, foreseen)
+        # A row that is refused now could be done later, by whoever copies the signature.
+        due = [index for index, row in enumerate(foreseen) if row is None]
+        call = call.only(due) if len(due) < len(foreseen) else call
+        call = self._signed(call, VALID_FOR) if self._courier else call
+        done = iter(self._deliver(call, [None] * len(due)))
+        return [row or next(done) for row in foreseen]
 
     def _deliver(self, call: Call, foreseen: Sequence[Row | None]) -> list[Row]:
         transaction = (self._courier or self._wallet).deliver(call)

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from claimbook.bridge.abi import NOBODY, checksummed, contract, parse_address
-from claimbook.bridge.agreements import Agreement, Silence, hash_reference
+from claimbook.bridge.agreements import SHORTEST_WINDOW, Agreement, AnyJob, Silence, hash_reference
 from claimbook.bridge.events import Claimed, Collected, Event, Locked, Log, observe
 from claimbook.bridge.money import Token, Units
 from claimbook.bridge.node import Block, Node, Rejected, require_escrow
@@ -24,7 +24,7 @@ from claimbook.bridge.terms import (
     deposit_id,
     funder_of,
 )
-from claimbook.bridge.times import format_time
+from claimbook.bridge.times import format_duration, format_time
 from claimbook.bridge.tokens import balances, describe
 from claimbook.ledger.errors import BadInput, Refused, Unavailable
 
@@ -90,7 +90,7 @@ class Check:
     verifier: str
     arbiter: str | None
     funder_judges: bool
-    """Whether the verifier is the funder or its manager, and so gains by awarding nothing."""
+    """Whether a judge is the funder or its manager, and so gains by awarding nothing."""
     silence: Silence
 
     def __bool__(self) -> bool:
@@ -157,14 +157,14 @@ class Escrow:
             return found
         raise Refused(f"there is no deposit {deposit} in this escrow")
 
-    def standing(self, job: Agreement) -> Standing:
+    def standing(self, job: AnyJob) -> Standing:
         """Where a job is."""
         return self.standings([job])[0]
 
-    def standings(self, jobs: Sequence[Agreement]) -> list[Standing]:
+    def standings(self, jobs: Sequence[AnyJob]) -> list[Standing]:
         """Where each of many jobs is."""
         for job in jobs:
-            self.require_here(job.chain, job.escrow, f"job {job.reference!r}")
+            self.require_job(job)
         return self.look_up([(job.terms, job.job) for job in jobs])
 
     def look_up(
@@ -177,6 +177,22 @@ class Escrow:
             ids = [allocation_id(terms.deposit, job.ref) for terms, job in some]
             found += map(_standing, ids, some, *self._view("allocations", ids, block))
         return found
+
+    def since(self, allocation: str) -> int | None:
+        """When the job with this id took its last step, if there is such a job."""
+        _seal, state, since, *_ = self._view("allocations", [allocation])[0][0]
+        return int(since) if state else None
+
+    def token_of(self, job: AnyJob) -> Token:
+        """The token that backs a job. That is its deposit's: a job file can name any other."""
+        if isinstance(job, Agreement) and not self.find_deposit(job.deposit):
+            return self.token(job.token)
+        return self.deposit(job.terms.deposit).token
+
+    def require_job(self, job: AnyJob) -> None:
+        """Raise `BadInput` if a job is for another chain or escrow."""
+        name = repr(job.reference) if isinstance(job, Agreement) else job.id
+        self.require_here(job.chain, job.escrow, f"job {name}")
 
     def require_here(self, chain: int, escrow: str, what: str) -> None:
         """Raise `BadInput` if something was made for another chain or escrow."""
@@ -192,8 +208,12 @@ class Escrow:
         beneficiary: str,
         tokens: Collection[str],
         verifiers: Collection[str] | None = None,
+        allow_short_windows: bool = False,
     ) -> Check:
-        """Whether `beneficiary` can start on a job, if it takes these tokens and verifiers."""
+        """Whether `beneficiary` can start on a job, if it takes these tokens and these judges.
+
+        An arbiter can overturn any verdict, so it must be among the `verifiers` too.
+        """
         standing, deposit = self.standing(job), self.find_deposit(job.deposit)
         # The escrow vouches for every term but the token, which only the deposit can confirm.
         locked = standing.state is not State.NONE
@@ -202,7 +222,7 @@ class Escrow:
         funded = is_open and (self.balance(job.token, self.address) or 0) >= job.ceiling
         final = matches and self._is_final(standing)
         accepted = job.token in _addresses(tokens)
-        trusted = verifiers is None or job.verifier in _addresses(verifiers)
+        judges = {"verifier": job.verifier} | ({"arbiter": job.arbiter} if job.arbiter else {})
         waiting = standing.state is State.LOCKED
         problems = {
             "nothing is locked for it": not locked and not standing.conflict,
@@ -214,8 +234,13 @@ class Escrow:
             f"it pays {checksummed(job.beneficiary)}, not you": job.beneficiary
             != parse_address(beneficiary),
             f"its token, {checksummed(job.token)}, is not one that you accept": not accepted,
-            f"its verifier, {checksummed(job.verifier)}, is not one that you accept": not trusted,
         }
+        for role, judge in judges.items():
+            problem = f"its {role}, {checksummed(judge)}, is not one that you accept"
+            problems[problem] = verifiers is not None and judge not in _addresses(verifiers)
+        for step, window in job.windows.items():  # one second for the verdict forces silence
+            problem = f"it leaves only {format_duration(window)} for the {step}"
+            problems[problem] = window < SHORTEST_WINDOW and not allow_short_windows
         return Check(
             problems=tuple(problem for problem, found in problems.items() if found),
             funded=funded,
@@ -224,25 +249,33 @@ class Escrow:
             matches=matches,
             verifier=job.verifier,
             arbiter=job.arbiter,
-            funder_judges=job.verifier in (job.funder, deposit and deposit.manager),
+            funder_judges=not {job.funder, deposit and deposit.manager}.isdisjoint(judges.values()),
             silence=job.silence,
         )
 
     def last_steps(self, standings: Iterable[Standing]) -> list[Event | None]:
         """The event that put each job where it is. It asks for the logs of single blocks only."""
         first_block_at = cache(self._first_block_at)
+        return [
+            self._last_step(each.id, each.since, first_block_at) if each.state else None
+            for each in standings
+        ]
 
-        def last_step(of: Standing) -> Event | None:
-            # Several blocks may share a second.
-            for block in reversed(range(first_block_at(of.since), first_block_at(of.since + 1))):
-                events = self._events(of.id, block, block)
-                if steps := [each for each in events if not isinstance(each.fact, Collected)]:
-                    return steps[-1]
-            return None
+    def last_step(self, allocation: str, since: int) -> Event | None:
+        """The same for one job, from its id and the time of that step."""
+        return self._last_step(allocation, since, self._first_block_at)
 
-        return [last_step(each) if each.state else None for each in standings]
+    def _last_step(
+        self, allocation: str, since: int, first_block_at: Callable[[int], int]
+    ) -> Event | None:
+        # Several blocks may share a second.
+        for block in reversed(range(first_block_at(since), first_block_at(since + 1))):
+            events = self.events_of(allocation, block, block)
+            if steps := [each for each in events if not isinstance(each.fact, Collected)]:
+                return steps[-1]
+        return None
 
-    def result(self, job: Agreement, last_step: Event | None) -> str | None:
+    def result(self, job: AnyJob, last_step: Event | None) -> str | None:
         """The hash of the work that was claimed.
 
         Past the verdict, that takes a node which will search the blocks since the job was drafted.
@@ -252,8 +285,10 @@ class Escrow:
         events = [last_step]
         if not isinstance(last_step.fact, Claimed):
             with suppress(Unavailable):
-                first = self._first_block_at(job.drafted)
-                events = self._events(job.id, first, last_step.provenance.block, retry=False)
+                first = self._first_block_at(
+                    job.drafted if isinstance(job, Agreement) else job.time
+                )
+                events = self.events_of(job.id, first, last_step.provenance.block, retry=False)
         return next((each.fact.result for each in events if isinstance(each.fact, Claimed)), None)
 
     def _is_final(self, standing: Standing) -> bool:
@@ -283,7 +318,8 @@ class Escrow:
             high, stride = low, stride * 2
         return bisect_left(range(high), moment, low, key=time_of)
 
-    def _events(self, subject: str, first: int, last: int, retry: bool = True) -> list[Event]:
+    def events_of(self, subject: str, first: int, last: int, retry: bool = True) -> list[Event]:
+        """The events of one deposit or job in some blocks."""
         query = {
             "address": self.address,
             "topics": [None, subject],

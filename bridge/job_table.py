@@ -60,7 +60,7 @@ def _header(path: Path, text: str, required: list[str]) -> tuple[str, int, list[
     top = text.splitlines()[:_HEADER_WITHIN]
     for delimiter in ",;\t|":
         for number, cells in enumerate(
-            csv.reader((line[:10_000] for line in top), delimiter=delimiter), 1
+            csv.reader((line[:5_000] for line in top), delimiter=delimiter), 1
         ):
             names = [re.sub("[ -]+", "_", cell.strip().lower()) for cell in cells]
             names = [_ALIASES.get(name, name) for name in names]

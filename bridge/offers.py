@@ -8,21 +8,26 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from claimbook.bridge.abi import checksummed
-from claimbook.bridge.agreements import LONGEST_WAIT, Agreement, Silence, canonical, job_file
+from claimbook.bridge.agreements import (
+    LONGEST_WAIT,
+    SHORTEST_WINDOW,
+    Agreement,
+    AnyJob,
+    Silence,
+    canonical,
+    job_file,
+)
 from claimbook.bridge.documents import create
 from claimbook.bridge.escrow import Deposit, Escrow
 from claimbook.bridge.money import Amount
 from claimbook.bridge.terms import State
 from claimbook.bridge.times import (
-    HOUR,
     format_duration,
     format_time,
     parse_deadline,
     parse_duration,
 )
 from claimbook.ledger.errors import BadInput, Refused
-
-SHORTEST_WINDOW = HOUR
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +60,7 @@ def agree(
     deposit: Deposit,
     offers: Sequence[Offer],
     folder: Path,
-    parent: Agreement | None,
+    parent: AnyJob | None,
 ) -> list[Agreement]:
     """Check all the offers, then give each a job file, unless an earlier run did.
 
@@ -100,7 +105,7 @@ def agree(
 
 
 def _draft(
-    escrow: Escrow, deposit: Deposit, offer: Offer, parent: Agreement | None, now: int, salt: str
+    escrow: Escrow, deposit: Deposit, offer: Offer, parent: AnyJob | None, now: int, salt: str
 ) -> Agreement:
     units = deposit.token.units
     fields = {
@@ -149,7 +154,9 @@ def _require_lockable(
     job: Agreement, conflict: bool, deposit: Deposit, folder: Path, now: int
 ) -> None:
     if conflict:
-        raise Refused(f"this reference is locked already, and its job file is not in {folder}")
+        raise Refused(
+            f"this reference is locked already, as {job.id}, and its job file is not in {folder}"
+        )
     if job.claim_by < now:
         raise Refused(
             f"it was never locked before {format_time(job.claim_by)}: use a new reference"

@@ -4,11 +4,12 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from claimbook.bridge.abi import NOBODY, NOTHING, checksummed, parse_address, to_hex
-from claimbook.bridge.agreements import Agreement, hash_reference
+from claimbook.bridge.agreements import Agreement, AnyJob, hash_reference
 from claimbook.bridge.calls import MOST_ROWS, Call, Function, Step
 from claimbook.bridge.escrow import ID, Deposit, Escrow
 from claimbook.bridge.money import Amount
@@ -20,7 +21,7 @@ from claimbook.ledger.errors import BadInput, Refused
 JOBS = Path("jobs")
 """Where job files go unless another folder is named."""
 
-Jobs = Agreement | Sequence[Agreement]
+Jobs = AnyJob | Sequence[AnyJob]
 Result = bytes | str | None
 """The work itself, or its SHA-256 hash in hex."""
 
@@ -69,14 +70,14 @@ class Plan:
         return [self._call("withdraw", funds.id, units, nonce=funds.nonce)]
 
     def lock(
-        self, deposit: str, offers: Sequence[Offer], parent: Agreement | None = None
+        self, deposit: str, offers: Sequence[Offer], parent: AnyJob | None = None
     ) -> tuple[list[Agreement], list[Call]]:
         """Lock jobs, as children of `parent` if there is one. This writes their job files."""
         funds = self.find(deposit)
         if self.party not in (funds.funder, funds.manager):
             raise Refused(f"{checksummed(self.party)} is neither the deposit's funder nor manager")
         if parent and not self.escrow.standing(parent).state:
-            raise Refused(f"the parent, {parent.reference!r}, is not locked")
+            raise Refused(f"the parent, {parent.id}, is not locked")
         jobs = agree(self.escrow, funds, offers, self.folder, parent)
         under = (parent.terms, parent.job) if parent else ()
         batches = self.batches([(job.terms, job.job) for job in jobs], _LOCK_GAS)
@@ -85,13 +86,8 @@ class Plan:
     def claim(self, jobs: Jobs, amount: Amount | None = None, result: Result = None) -> list[Call]:
         """Claim an amount of each job, or all of it."""
         proof = _hash_of(result)
-        return self._step(
-            "claim",
-            jobs,
-            lambda job: Move(
-                job.job, job.amount if amount is None else self._units(job, amount), proof
-            ),
-        )
+        units = (lambda job: job.job.amount) if amount is None else self._in_units(amount)
+        return self._step("claim", jobs, lambda job: Move(job.job, units(job), proof))
 
     def verdict(self, jobs: Jobs, award: Amount) -> list[Call]:
         """As verifier, award an amount, `"all"` of the claim, or `"none"`."""
@@ -125,21 +121,21 @@ class Plan:
         if award == "all":
             claims = {each.id: each.claim for each in self.escrow.standings(self._distinct(jobs))}
             return self._step(step, jobs, lambda job: Move(job.job, claims[job.id]))
-        amount = "0" if award == "none" else award
-        return self._step(step, jobs, lambda job: Move(job.job, self._units(job, amount)))
+        units = self._in_units("0" if award == "none" else award)
+        return self._step(step, jobs, lambda job: Move(job.job, units(job)))
 
     def _step(
-        self, step: Step, jobs: Jobs, move: Callable[[Agreement], Move] = lambda job: Move(job.job)
+        self, step: Step, jobs: Jobs, move: Callable[[AnyJob], Move] = lambda job: Move(job.job)
     ) -> list[Call]:
         # The escrow makes one transfer for a run of rows with the same beneficiary.
-        ordered = sorted(self._distinct(jobs), key=lambda job: job.beneficiary)
+        ordered = sorted(self._distinct(jobs), key=lambda job: job.job.beneficiary)
         batches = self.batches([(job.terms, move(job)) for job in ordered], STEP_GAS)
         return [self._call(step, *batch) for batch in batches]
 
-    def _distinct(self, jobs: Jobs) -> list[Agreement]:
-        distinct = list(dict.fromkeys([jobs] if isinstance(jobs, Agreement) else jobs))
+    def _distinct(self, jobs: Jobs) -> list[AnyJob]:
+        distinct = list(dict.fromkeys([jobs] if isinstance(jobs, AnyJob) else jobs))
         for job in distinct:
-            self.escrow.require_here(job.chain, job.escrow, f"job {job.reference!r}")
+            self.escrow.require_job(job)
         return distinct
 
     def batches(
@@ -154,8 +150,10 @@ class Plan:
             for start in range(0, len(group), size):
                 yield terms, tuple(group[start : start + size])
 
-    def _units(self, job: Agreement, amount: Amount) -> int:
-        return self.escrow.token(job.token).units(amount)
+    def _in_units(self, amount: Amount) -> Callable[[AnyJob], int]:
+        """An amount in the token of each job's deposit, whatever token its file may name."""
+        of_deposit = cache(lambda deposit: self.escrow.deposit(deposit).token.units(amount))
+        return lambda job: of_deposit(job.terms.deposit)
 
     def _call(self, function: Function, *arguments: Any, nonce: int = 0) -> Call:
         return Call(self.escrow.chain, self.escrow.address, function, arguments, nonce)

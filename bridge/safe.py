@@ -6,7 +6,7 @@ from typing import Any
 from claimbook.bridge.abi import checksummed, to_hex
 from claimbook.bridge.calls import MOST_ROWS, Call
 from claimbook.bridge.escrow import Escrow
-from claimbook.bridge.outcomes import approvals, foresee, require_some
+from claimbook.bridge.outcomes import approvals, foresee, require_all
 from claimbook.ledger.errors import BadInput
 
 
@@ -19,7 +19,7 @@ def safe_batch(escrow: Escrow, safe: str, calls: Sequence[Call]) -> dict[str, An
         if needed := approvals(escrow, call, safe):
             transactions += [(call.named["token"], data) for data in needed]
         else:
-            require_some(foresee(escrow, call, safe))
+            require_all(foresee(escrow, call, safe))
         transactions.append((call.escrow, call.data))
     functions = dict.fromkeys(call.function for call in calls)
     return {

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from claimbook.bridge import sentences
-from claimbook.bridge.agreements import Agreement
+from claimbook.bridge.agreements import Agreement, AnyJob
 from claimbook.bridge.escrow import Escrow
 from claimbook.bridge.events import Event, Locked, Settled
 from claimbook.bridge.money import Units
@@ -32,16 +32,18 @@ def as_json(value: Any) -> Any:
     return value
 
 
-def job_as_json(escrow: Escrow, job: Agreement) -> dict[str, Any]:
-    """A job's agreement, where it stands, and its last step."""
-    standing, token = escrow.standing(job), escrow.token(job.token)
+def job_as_json(escrow: Escrow, job: AnyJob) -> dict[str, Any]:
+    """Where a job stands, its last step, and its agreement. A bare lock has terms, but no words."""
+    standing, token = escrow.standing(job), escrow.token_of(job)
+    agreed = job if isinstance(job, Agreement) else None
     (last,) = escrow.last_steps([standing])
     settled = last and isinstance(last.fact, Settled) and Units(last.fact.award)
     shown: dict[str, Any] = as_json(
         {
             "id": standing.id,
             "state": standing.state,
-            "conflict": standing.conflict,
+            "escrow": escrow.address,
+            "conflict": standing.conflict or bool(agreed and agreed.token != token.address),
             "deadline": standing.deadline,
             "award": settled if isinstance(settled, Units) else standing.award,
             "result": escrow.result(job, last),
@@ -49,7 +51,8 @@ def job_as_json(escrow: Escrow, job: Agreement) -> dict[str, Any]:
             "last_step": last,
             "text": last and sentences.happened(last.fact, token),
             "token": token,
-            "agreement": job.model_dump(mode="json"),
+            "agreement": agreed and agreed.model_dump(mode="json"),
+            "terms": _exact(job.terms._asdict() | job.job._asdict()),
         }
     )
     return shown
@@ -68,4 +71,8 @@ def _event(event: Event) -> dict[str, Any]:
         "by": event.by,
         "block": place.block,
         "transaction": place.transaction,
-    } | {name: str(each) if type(each) is int else each for name, each in details.items()}
+    } | _exact(details)
+
+
+def _exact(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: str(each) if type(each) is int else each for name, each in values.items()}

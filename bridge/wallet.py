@@ -4,19 +4,26 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any, Protocol
 
 import msgspec
 
-from claimbook.bridge.abi import checksummed, keccak, to_hex
+from claimbook.bridge.abi import checksummed, to_hex
 from claimbook.bridge.calls import Call
 from claimbook.bridge.events import Log
+from claimbook.bridge.flights import Flight
 from claimbook.bridge.keys import Key
-from claimbook.bridge.node import Node, Quantity, Rejected
+from claimbook.bridge.node import Node, Quantity, Rejected, Reverted
+from claimbook.bridge.sending.attempts import GWEI, Bid
+from claimbook.ledger.amounts import format_amount
 from claimbook.ledger.errors import Refused, Unavailable
 
 TIMEOUT = 180.0
 """How many seconds to wait for a transaction to be mined."""
+
+MAX_FEE = 1_000 * GWEI
+"""The most that a wallet offers for a unit of gas, unless it is given another cap."""
 
 MOST_GAS = 2**24  # for one transaction, by EIP-7825
 SPARE_GAS = 310_000
@@ -24,6 +31,7 @@ SPARE_GAS = 310_000
 _Uint256 = Annotated[str, msgspec.Meta(pattern=r"^0x[0-9a-fA-F]{1,64}\Z")]
 _NONCE_TRIES = 8
 _RESEND_SECONDS = 15
+_RAISE_SECONDS = 60
 _NONCE_LOCKS = [threading.Lock() for _ in range(64)]
 
 
@@ -89,24 +97,41 @@ def unsigned(node: Node, sender: str, to: str | None, data: bytes) -> dict[str, 
     fields: dict[str, Any] = {"data": to_hex(data)} | ({"to": checksummed(to)} if to else {})
     estimate = _number(node, "eth_estimateGas", fields | {"from": sender})
     room = Room.latest(node)
-    fields |= {"chainId": node.chain_id, "gas": min(estimate * 5 // 4 + SPARE_GAS, room.gas)}
+    bid = _market(node, room, min(estimate * 5 // 4 + SPARE_GAS, room.gas))
+    return fields | {"chainId": node.chain_id} | bid.fields
+
+
+def _market(node: Node, room: Room, gas: int) -> Bid:
     if room.base_fee_per_gas is None:
-        return fields | {"gasPrice": _number(node, "eth_gasPrice")}
+        return Bid(gas, _number(node, "eth_gasPrice"), None)
     base_fee = int(room.base_fee_per_gas, 16)
     try:
         tip = _number(node, "eth_maxPriorityFeePerGas")
     except Rejected:
         tip = max(_number(node, "eth_gasPrice") - base_fee, 0)
-    return fields | {"maxPriorityFeePerGas": tip, "maxFeePerGas": 2 * base_fee + tip}
+    return Bid(gas, 2 * base_fee + tip, tip)
 
 
 class Wallet:
-    """A key that sends its own transactions. It keeps nothing, and threads may share it."""
+    """A key that sends its own transactions, and outbids those that wait. Threads may share it.
 
-    def __init__(self, node: Node, key: Key, timeout: float = TIMEOUT) -> None:
+    A transaction that outlasts the timeout is noted in `folder`, so that a later run can outbid it.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        key: Key,
+        timeout: float = TIMEOUT,
+        *,
+        max_fee: int = MAX_FEE,
+        folder: Path | None = None,
+    ) -> None:
         self.node = node
         self.key = key
         self.timeout = timeout
+        self.max_fee = max_fee
+        self.folder = folder
 
     def deliver(self, call: Call) -> str:
         """Send a call and pay for its gas."""
@@ -118,21 +143,40 @@ class Wallet:
             transaction = self._affordable(to, data)
             with _NONCE_LOCKS[hash(self.key.address) % len(_NONCE_LOCKS)]:
                 nonce = self._count("pending")
-                signed = self.key.sign_transaction(transaction | {"nonce": nonce})
-                taken = self._offer(signed, nonce)
-            if taken and (receipt := self._await(signed, nonce)):
+                flight = Flight(self.key, transaction | {"nonce": nonce})
+                taken = self._offer(flight)
+            if taken and (receipt := self._await(flight)):
                 return receipt
         raise Unavailable(f"another program keeps taking the nonces of {self.key.address}")
 
     def catch_up(self) -> None:
-        """Wait for what this key has sent already, so that what is read next includes it."""
-        sent = self._count("pending")
+        """Wait for what this key has sent already, so that what is read next includes it.
+
+        What another program sent is only waited for, and never replaced.
+        """
+        # Some nodes leave a transaction that offers less than the base fee out of "pending".
+        sent, nonce = self._count("pending"), self._count("latest")
+        while flight := self._left(nonce):
+            self._raise(flight)
+            self._await(flight)
+            nonce += 1
         if not any(self._count("latest") >= sent for _ in self._polls()):
             raise Unknown(f"an earlier transaction from {self.key.address} is not mined yet")
+        if any_note := self._note("*"):
+            for note in any_note.parent.glob(any_note.name):
+                note.unlink(missing_ok=True)
 
     def _affordable(self, to: str | None, data: bytes) -> dict[str, Any]:
         transaction = unsigned(self.node, self.key.address, to, data)
-        cost = transaction["gas"] * transaction.get("maxFeePerGas", transaction.get("gasPrice"))
+        bid = Bid.of(transaction)
+        price = bid.fee if bid.tip is None else (bid.fee + bid.tip) // 2  # the base fee and the tip
+        if price > self.max_fee:
+            raise Unavailable(
+                f"gas costs {format_amount(price, 9)} gwei, which is above the fee cap of "
+                f"{format_amount(self.max_fee, 9)}: wait, or raise the cap"
+            )
+        bid = bid.capped(self.max_fee)
+        transaction, cost = transaction | bid.fields, bid.gas * bid.fee
         ether = _number(self.node, "eth_getBalance", self.key.address, "latest")
         if ether < cost:
             raise Refused(
@@ -141,39 +185,82 @@ class Wallet:
             )
         return transaction
 
-    def _offer(self, signed: bytes, nonce: int) -> bool:
+    def _offer(self, flight: Flight) -> bool:
         """Broadcast. False means that another transaction holds the nonce."""
         try:
-            self.node.request("eth_sendRawTransaction", to_hex(signed), retry=False)
+            self._broadcast(flight)
         except Rejected:
             # "Nonce too low" is also the answer to a transaction that has already arrived.
-            if self.node.request("eth_getTransactionByHash", to_hex(keccak(signed))):
+            if self.node.request("eth_getTransactionByHash", flight.hash):
                 return True
-            if self._count("pending") > nonce:
+            if self._count("pending") > flight.nonce:
                 return False
             raise
         except Unavailable:
             pass  # only the reply may have been lost
         return True
 
-    def _await(self, signed: bytes, nonce: int) -> Receipt | None:
+    def _await(self, flight: Flight) -> Receipt | None:
         """The receipt, or none if another transaction was mined in its place."""
-        transaction = to_hex(keccak(signed))
         pause = min(_RESEND_SECONDS, self.timeout / 3)
-        resend_at = time.monotonic() + pause
+        patience = min(_RAISE_SECONDS, max(self.timeout / 2, 1))
+        resend_at, raise_at = time.monotonic() + pause, time.monotonic() + patience
         overtaken = False
-        for _ in self._polls():
-            with suppress(Unavailable):
-                if receipt := receipt_of(self.node, transaction):
-                    return receipt
-                if time.monotonic() < resend_at:
-                    continue
-                if overtaken:  # since the last round, which gave a lagging node time
-                    return None
-                resend_at = time.monotonic() + pause
-                overtaken = self._count("latest") > nonce
-                self.node.request("eth_sendRawTransaction", to_hex(signed), retry=False)
-        raise Unknown(f"transaction {transaction} has no receipt after {self.timeout:g} s")
+        try:
+            for _ in self._polls():
+                with suppress(Unavailable, Reverted):
+                    receipts = (receipt_of(self.node, each) for each in reversed(flight.hashes))
+                    if receipt := next(filter(None, receipts), None):
+                        return receipt
+                    if time.monotonic() < resend_at:
+                        continue
+                    if overtaken:  # since the last round, which gave a lagging node time
+                        return None
+                    resend_at = time.monotonic() + pause
+                    overtaken = self._count("latest") > flight.nonce
+                    if not overtaken and time.monotonic() >= raise_at:
+                        raise_at = time.monotonic() + patience
+                        self._raise(flight)
+                    self._broadcast(flight)
+            raise Unknown(
+                f"transaction {flight.hash} has no receipt after {self.timeout:g} s, and offers "
+                f"{format_amount(flight.bid.fee, 9)} gwei under a fee cap of "
+                f"{format_amount(self.max_fee, 9)}"
+            )
+        except (Unknown, KeyboardInterrupt):
+            if note := self._note(flight.nonce):
+                flight.keep(note)
+            raise
+
+    def _raise(self, flight: Flight) -> None:
+        """Replace a transaction with a dearer one, if the cap and the node allow it."""
+        market = _market(self.node, Room.latest(self.node), flight.bid.gas)
+        if not (bid := market.outbidding(flight.bid, self.max_fee)):
+            return
+        earlier = flight.fields
+        flight.sign(earlier | bid.fields)
+        try:
+            self._broadcast(flight)
+        except (Rejected, Reverted):
+            flight.sign(earlier)  # as when the key cannot afford more
+        except Unavailable:
+            pass  # only the reply may have been lost
+
+    def _broadcast(self, flight: Flight) -> None:
+        self.node.request("eth_sendRawTransaction", to_hex(flight.raw), retry=False)
+
+    def _left(self, nonce: int) -> Flight | None:
+        """The transaction that an earlier run left at a nonce, unless the node has dropped it."""
+        note = self._note(nonce)
+        flight = note and Flight.recall(note, self.key)
+        if not flight or (flight.fields["chainId"], flight.nonce) != (self.node.chain_id, nonce):
+            return None
+        known = (self.node.request("eth_getTransactionByHash", each) for each in flight.hashes)
+        return flight if any(known) else None
+
+    def _note(self, nonce: int | str) -> Path | None:
+        name = f".unmined-{self.node.chain_id}-{self.key.address}-{nonce}.json"
+        return self.folder and self.folder / name
 
     def _polls(self) -> Iterator[None]:
         started = time.monotonic()

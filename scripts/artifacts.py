@@ -13,7 +13,7 @@ from typing import Any
 
 import toolchain
 
-CONTRACTS = ("Escrow", "AnchorLog", "TestToken", "UsdcLike", "OddToken")
+CONTRACTS = ("Escrow", "AnchorLog", "TestToken", "UsdcLike", "OddToken", "OwnedWallet")
 LARGEST_RUNTIME = 24_576  # bytes that a chain accepts (EIP-170)
 
 FOLDER = toolchain.ROOT / "bridge" / "artifacts"

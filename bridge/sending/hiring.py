@@ -2,9 +2,8 @@
 
 from functools import partial
 
-from claimbook.bridge.agreements import Agreement
+from claimbook.bridge.agreements import SHORTEST_WINDOW, Agreement
 from claimbook.bridge.calls import Call
-from claimbook.bridge.offers import SHORTEST_WINDOW
 from claimbook.bridge.sending import booked, operations
 from claimbook.bridge.sending.evidence import last_moment
 from claimbook.bridge.sending.mandates import Mandate, mandate_of

@@ -1,4 +1,5 @@
 from .bridge.agreements import Agreement as Agreement
+from .bridge.agreements import Lock as Lock
 from .bridge.anchors import anchor as anchor
 from .bridge.calls import Call as Call
 from .bridge.client import Client as Client
@@ -17,6 +18,7 @@ from .bridge.offers import Offer as Offer
 from .bridge.outcomes import Report as Report
 from .bridge.outcomes import Row as Row
 from .bridge.reconcile import reconcile as reconcile
+from .bridge.recovery import recover as recover
 from .bridge.report import Reconciliation as Reconciliation
 from .bridge.review import review as review
 from .bridge.sending.attempts import Limits as Limits

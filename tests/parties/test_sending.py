@@ -101,7 +101,7 @@ def test_a_send_that_fails_after_arriving_is_not_sent_anew(world, faulty, failur
 
 def test_a_nonce_that_another_program_took_is_given_up(world, faulty):
     stale = hex(world.sent_by(world.funder) - 1)
-    faulty.faults = [on("eth_getTransactionCount", first(3, answers(stale)))]
+    faulty.faults = [on("eth_getTransactionCount", first(4, answers(stale)))]
     world.client("funder", faulty.url).withdraw("march", "40")
     assert (faulty.calls[SEND], money(world)) == (2, (740, 260))
 

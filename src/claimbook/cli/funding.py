@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from claimbook.cli import output
-from claimbook.cli.party import EscrowAddress, Party, acting
+from claimbook.cli.party import EscrowAddress, Party, acting, job_named
 from claimbook.ledger.errors import BadInput
 
 DepositArgument = Annotated[
@@ -86,7 +86,9 @@ def lock(
         Path | None,
         _job("CSV", "A job a row: reference, beneficiary, amount, deadline.", "--from"),
     ] = None,
-    parent: Annotated[Path | None, _job("JOB_FILE", "The job that this is a part of.")] = None,
+    parent: Annotated[
+        str | None, _job("JOB", "The file or id of the job that this is a part of.")
+    ] = None,
     criteria: Annotated[str, _judging("TEXT", "What the verifier is to look for.")] = "",
     verifier_fee: Annotated[str, _judging("AMOUNT", "Earned by a verdict.")] = "0",
     verdict_window: Annotated[str, _judging("DURATION", "From the claim.")] = "3d",
@@ -103,7 +105,7 @@ def lock(
     folder: FolderOption = Path("jobs"),
 ) -> None:
     """Set money aside for a job, and write the job file that the other parties need."""
-    from claimbook.bridge.agreements import Agreement, job_file
+    from claimbook.bridge.agreements import job_file
     from claimbook.bridge.job_table import read_offers
     from claimbook.bridge.offers import Offer
 
@@ -130,8 +132,8 @@ def lock(
     if not table and (missing := [f"--{name}" for name, value in job.items() if not value]):
         raise BadInput(f"a job needs {', '.join(missing)}, or a table of jobs with --from")
     offers = read_offers(table, terms) if table else [Offer(reference=str(ref), **terms)]
-    above = Agreement.read(parent) if parent else None
-    jobs, calls = party.plan(escrow, folder).lock(deposit, offers, above)
+    plan = party.plan(escrow, folder)
+    jobs, calls = plan.lock(deposit, offers, job_named(plan.escrow, parent) if parent else None)
     labels = {
         each.id: {
             "reference": each.reference,

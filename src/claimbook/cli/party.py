@@ -17,9 +17,10 @@ from claimbook.cli.options import JsonOption, RpcOption
 from claimbook.ledger.errors import BadInput, Refused
 
 if TYPE_CHECKING:
-    from claimbook.bridge.agreements import Agreement
+    from claimbook.bridge.agreements import AnyJob
     from claimbook.bridge.calls import Call
     from claimbook.bridge.client import Client
+    from claimbook.bridge.escrow import Escrow
     from claimbook.bridge.keys import Key
     from claimbook.bridge.outcomes import Report
     from claimbook.bridge.plans import Plan
@@ -28,7 +29,13 @@ PASSWORD_VARIABLE = "CLAIMBOOK_PASSWORD"
 _SENDING = "Signing and sending"
 
 EscrowAddress = Annotated[str, Option("--escrow", metavar="ADDRESS", help="The escrow.")]
-JobFiles = Annotated[list[Path], Argument(metavar="JOB_FILE...", help="As `lock` wrote them.")]
+JobEscrow = Annotated[
+    str | None, Option("--escrow", metavar="ADDRESS", help="The escrow. Else the job file's.")
+]
+JobNames = Annotated[
+    list[str],
+    Argument(metavar="JOB...", help="Job files. For a lost one, the id or the lock's transaction."),
+]
 KeystoreOption = Annotated[
     Path | None,
     Option(
@@ -102,6 +109,14 @@ class Party:
             rich_help_panel=_SENDING,
         ),
     ] = None
+    max_fee: Annotated[
+        str | None,
+        Option(
+            metavar="GWEI",
+            help="The most to offer for a unit of gas. Else 1000.",
+            rich_help_panel=_SENDING,
+        ),
+    ] = None
     timeout: TimeoutOption = "3m"
     as_json: JsonOption = False
 
@@ -115,7 +130,7 @@ class Party:
         self._client: Client | None = None
         if not self.safe:
             self._client = connect(
-                self.rpc, escrow, self.keystore, self.timeout, folder, self.relay
+                self.rpc, escrow, self.keystore, self.timeout, folder, self.relay, self.max_fee
             )
             self._plan = self._client.plan
         elif self.sign_only or not self.safe_address:
@@ -142,14 +157,18 @@ class Party:
             say_report(report, labels or {}, self.as_json)
 
     def step(
-        self, files: Sequence[Path], calls: Callable[["Plan", list["Agreement"]], list["Call"]]
+        self,
+        names: Sequence[str],
+        escrow: str | None,
+        calls: Callable[["Plan", list["AnyJob"]], list["Call"]],
     ) -> None:
-        """Take one step on the jobs in these files."""
+        """Take one step on the jobs of these names."""
         from claimbook.bridge.agreements import Agreement
 
-        jobs = [Agreement.read(file) for file in files]
-        labels = {job.id: {"reference": job.reference} for job in jobs}
-        self.finish(calls(self.plan(jobs[0].escrow), jobs), labels)
+        plan = self.plan(escrow_for(names[0], escrow))
+        jobs = [job_named(plan.escrow, name) for name in names]
+        labels = {j.id: {"reference": j.reference} for j in jobs if isinstance(j, Agreement)}
+        self.finish(calls(plan, jobs), labels)
 
     def _write_for_safe(self, calls: Sequence["Call"], labels: Labels) -> None:
         from claimbook.bridge.documents import create
@@ -176,18 +195,42 @@ def connect(
     timeout: str,
     folder: Path = Path("jobs"),
     relay: str | None = None,
+    max_fee: str | None = None,
 ) -> "Client":
     """A client with the user's key. With a relay, that key signs in there too."""
     from claimbook.bridge.client import Client
     from claimbook.bridge.node import Node
     from claimbook.bridge.times import parse_duration
+    from claimbook.bridge.wallet import MAX_FEE
+    from claimbook.ledger.amounts import parse_amount
 
+    cap = parse_amount(max_fee, 9) if max_fee else MAX_FEE
     seconds, key, courier = parse_duration(timeout), load_key(keystore), None
     if relay:
         from claimbook.service.client import Remote
 
         courier = Remote(relay, key=key, timeout=seconds)
-    return Client(Node(rpc), escrow, key, folder=folder, courier=courier, timeout=seconds)
+    return Client(
+        Node(rpc), escrow, key, folder=folder, courier=courier, timeout=seconds, max_fee=cap
+    )
+
+
+def job_named(escrow: "Escrow", name: str) -> "AnyJob":
+    """The job in a file or, with that lost, what the escrow holds under an id."""
+    from claimbook.bridge.agreements import Agreement
+    from claimbook.bridge.recovery import names_a_lock, recover
+
+    return recover(escrow, name) if names_a_lock(name) else Agreement.read(name)
+
+
+def escrow_for(name: str, given: str | None) -> str:
+    """The user's own escrow, or failing that the one that a job file names."""
+    from claimbook.bridge.agreements import Agreement
+    from claimbook.bridge.recovery import names_a_lock
+
+    if not given and names_a_lock(name):
+        raise BadInput("an id does not say which escrow it is in: give --escrow")
+    return given or Agreement.read(name).escrow
 
 
 def say_report(report: "Report", labels: Labels, as_json: bool) -> None:

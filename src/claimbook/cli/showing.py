@@ -8,11 +8,11 @@ from typer import Argument, Exit, Option
 
 from claimbook.cli import output
 from claimbook.cli.options import JsonOption, RpcOption
-from claimbook.cli.party import KeystoreOption, load_key
+from claimbook.cli.party import JobEscrow, KeystoreOption, escrow_for, job_named, load_key
 from claimbook.ledger.errors import BadInput
 
 if TYPE_CHECKING:
-    from claimbook.bridge.agreements import Agreement
+    from claimbook.bridge.agreements import AnyJob
     from claimbook.bridge.escrow import Deposit
     from claimbook.bridge.money import Token
 
@@ -24,37 +24,46 @@ AddressOption = Annotated[
 def show(
     what: Annotated[
         str,
-        Argument(metavar="JOB_FILE|DEPOSIT", help="A job file, or a deposit's reference or id."),
+        Argument(
+            metavar="JOB|DEPOSIT",
+            help="A job's file or id, its lock's transaction, or a deposit's reference or id.",
+        ),
     ],
     rpc: RpcOption,
-    escrow: Annotated[
-        str | None, Option(metavar="ADDRESS", help="The escrow, for a deposit.")
+    job: Annotated[
+        str | None, Option(metavar="NAME", help="Show the deposit's job of this reference.")
     ] = None,
+    escrow: JobEscrow = None,
     address: AddressOption = None,
     keystore: KeystoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say where a job or a deposit stands."""
     from claimbook.bridge import views
-    from claimbook.bridge.agreements import Agreement
+    from claimbook.bridge.agreements import hash_reference
     from claimbook.bridge.escrow import ID, Escrow
     from claimbook.bridge.node import Node
     from claimbook.bridge.plans import Plan
+    from claimbook.bridge.recovery import names_a_lock
+    from claimbook.bridge.terms import allocation_id
 
-    if what.endswith(".json") or os.path.isfile(what):  # noqa: PTH113 (it bears any text)
-        job = Agreement.read(what)
-        place = Escrow(Node(rpc), job.escrow)
-        shown = views.job_as_json(place, job)
-        lines = _standing(shown, place.token(job.token)) | _terms(job, place.token(job.token))
-    elif escrow:
-        place = Escrow(Node(rpc), escrow)
-        if ID.fullmatch(what):
-            funds = place.deposit(what)
-        else:
-            funds = Plan(place, _own(address, keystore)).find(what)
+    is_file = what.endswith(".json") or os.path.isfile(what)  # noqa: PTH113 (it bears any text)
+    if not (is_file or escrow):
+        raise BadInput(f"there is no job file {what}; for a deposit or an id, give --escrow")
+    place = Escrow(Node(rpc), escrow_for(what, escrow))
+    funds = place.find_deposit(what) if ID.fullmatch(what) else None
+    if not (is_file or names_a_lock(what)):
+        funds = Plan(place, _own(address, keystore)).find(what)
+    if funds and not job:
         shown, lines = views.as_json(funds), _deposit(funds)
     else:
-        raise BadInput(f"there is no job file {what}; for a deposit, give --escrow")
+        found = job_named(
+            place, allocation_id(funds.id, hash_reference(job)) if funds and job else what
+        )
+        shown, token = views.job_as_json(place, found), place.token_of(found)
+        lines = _standing(shown, token) | _terms(found, token)
+        if not escrow:
+            lines["escrow"] = f"{lines['escrow']}, on the job file's word: `check` before you work"
     if as_json:
         output.say_json(shown)
     else:
@@ -69,8 +78,12 @@ def check(
         list[str], Option(metavar="ADDRESS", help="A token that you take. Repeat it for more.")
     ],
     trust: Annotated[
-        list[str] | None, Option(metavar="ADDRESS", help="A verifier that you take. Else any.")
+        list[str] | None,
+        Option(metavar="ADDRESS", help="A verifier or arbiter that you take. Else any."),
     ] = None,
+    allow_short_windows: Annotated[
+        bool, Option("--allow-short-windows", help="Accept a window of less than an hour.")
+    ] = False,
     address: AddressOption = None,
     keystore: KeystoreOption = None,
     as_json: JsonOption = False,
@@ -84,7 +97,13 @@ def check(
     job = Agreement.read(file)
     # Not the job file's escrow: a forged deployment can pair the true code with false deposits.
     place, me = Escrow(Node(rpc), escrow), _own(address, keystore)
-    found = place.check(job, beneficiary=me, tokens=accept, verifiers=trust or None)
+    found = place.check(
+        job,
+        beneficiary=me,
+        tokens=accept,
+        verifiers=trust or None,
+        allow_short_windows=allow_short_windows,
+    )
     if as_json:
         output.say_json({"ok": bool(found)} | views.as_json(found))
     else:
@@ -93,8 +112,8 @@ def check(
         if found:
             output.say("Funded and final, as the job file says, in a token that you accept.")
         if found.funder_judges:
-            output.say("The verifier is on the funder's side, and gains by awarding nothing.")
-        _say(_terms(job, place.token(job.token)))
+            output.say("A judge is on the funder's side, and gains by awarding nothing.")
+        _say(_terms(job, place.token_of(job)))
     if not found:
         raise Exit(1)
 
@@ -125,7 +144,7 @@ def _standing(shown: dict[str, Any], token: "Token") -> dict[str, str | None]:
     owed = [f"{token.show(int(units))} to the {role}" for role, units in shown["owed"].items()]
     return {
         "job": shown["id"],
-        "state": absent if shown["state"] == "none" else shown["state"],
+        "state": absent if shown["state"] == "none" or shown["conflict"] else shown["state"],
         "last step": shown["text"],
         "next step by": shown["deadline"] and format_time(shown["deadline"]),
         "award": shown["award"] and token.show(int(shown["award"])),
@@ -134,29 +153,36 @@ def _standing(shown: dict[str, Any], token: "Token") -> dict[str, str | None]:
     }
 
 
-def _terms(job: "Agreement", token: "Token") -> dict[str, str | None]:
-    from claimbook.bridge.abi import checksummed
+def _terms(of: "AnyJob", token: "Token") -> dict[str, str | None]:
+    from claimbook.bridge.abi import NOBODY, NOTHING, checksummed
+    from claimbook.bridge.agreements import Agreement
     from claimbook.bridge.sentences import SILENCE
+    from claimbook.bridge.terms import funder_of
     from claimbook.bridge.times import format_duration, format_time
 
     def judge(address: str, window: int, fee: int) -> str:
         return f"{checksummed(address)}, within {format_duration(window)}, for {token.show(fee)}"
 
+    terms, job, disputable = of.terms, of.job, of.terms.arbiter != NOBODY
+    words = {"agreement": f"not at hand: the chain has only its hash, {job.agreement}"}
+    if isinstance(of, Agreement):
+        texts = {"reference": of.reference, "task": of.task, "criteria": of.criteria}
+        words = {name: " ".join(text.split()) for name, text in texts.items()}
+    to_dispute = f"within {format_duration(terms.dispute_window)} of the verdict"
     return {
-        "reference": job.reference,
-        "task": " ".join(job.task.split()),
-        "criteria": " ".join(job.criteria.split()),
-        "amount": f"{token.show(job.amount)} (token {checksummed(job.token)})",
-        "claim by": format_time(job.claim_by) + (", or be awarded unasked" * job.claim_optional),
-        "funder": checksummed(job.funder),
+        **words,
+        "amount": f"{token.show(job.amount)} (token {checksummed(token.address)})",
+        "claim by": format_time(job.claim_by) + (", or be awarded unasked" * terms.claim_optional),
+        "escrow": checksummed(of.escrow),
+        "funder": checksummed(funder_of(terms.deposit)),
         "beneficiary": checksummed(job.beneficiary),
-        "verifier": judge(job.verifier, job.verdict_window, job.verifier_fee),
-        "silence": SILENCE[job.silence],
-        "dispute": job.arbiter and f"within {format_duration(job.dispute_window)} of the verdict",
-        "arbiter": judge(job.arbiter, job.ruling_window, job.dispute_fee)
-        if job.arbiter
+        "verifier": judge(terms.verifier, terms.verdict_window, terms.verifier_fee),
+        "silence": SILENCE["pays" if terms.silence_pays else "refunds"],
+        "dispute": to_dispute if disputable else None,
+        "arbiter": judge(terms.arbiter, terms.ruling_window, terms.dispute_fee)
+        if disputable
         else "none: the verdict is final",
-        "parent": job.parent,
+        "parent": None if terms.parent == NOTHING else terms.parent,
     }
 
 

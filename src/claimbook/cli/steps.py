@@ -1,4 +1,4 @@
-"""The steps of a job after its lock. Each takes any number of job files, and batches them."""
+"""The steps of a job after its lock. Each takes any number of jobs, and batches them."""
 
 import hashlib
 from pathlib import Path
@@ -8,7 +8,8 @@ from typer import Argument, Option
 
 from claimbook.cli.options import JsonOption, RpcOption
 from claimbook.cli.party import (
-    JobFiles,
+    JobEscrow,
+    JobNames,
     KeystoreOption,
     Party,
     TimeoutOption,
@@ -26,53 +27,54 @@ AwardOption = Annotated[
 @acting
 def claim(
     party: Party,
-    files: JobFiles,
+    names: JobNames,
     amount: Annotated[
         str | None, Option("--amount", metavar="AMOUNT", help="All of the job's, if left out.")
     ] = None,
     result: Annotated[
         Path | None, Option(metavar="FILE", help="The work. Only its SHA-256 goes on chain.")
     ] = None,
+    escrow: JobEscrow = None,
 ) -> None:
     """As beneficiary, claim pay for work that is done."""
     digest = _sha256(result) if result else None
-    party.step(files, lambda plan, jobs: plan.claim(jobs, amount, digest))
+    party.step(names, escrow, lambda plan, jobs: plan.claim(jobs, amount, digest))
 
 
 @acting
-def give_up(party: Party, files: JobFiles) -> None:
+def give_up(party: Party, names: JobNames, escrow: JobEscrow = None) -> None:
     """As beneficiary, give a job up. The funder is refunded."""
-    party.step(files, lambda plan, jobs: plan.give_up(jobs))
+    party.step(names, escrow, lambda plan, jobs: plan.give_up(jobs))
 
 
 @acting
-def verdict(party: Party, files: JobFiles, award: AwardOption) -> None:
+def verdict(party: Party, names: JobNames, award: AwardOption, escrow: JobEscrow = None) -> None:
     """As verifier, judge a claim."""
-    party.step(files, lambda plan, jobs: plan.verdict(jobs, award))
+    party.step(names, escrow, lambda plan, jobs: plan.verdict(jobs, award))
 
 
 @acting
-def dispute(party: Party, files: JobFiles) -> None:
+def dispute(party: Party, names: JobNames, escrow: JobEscrow = None) -> None:
     """As funder or beneficiary, take a verdict to the arbiter."""
-    party.step(files, lambda plan, jobs: plan.dispute(jobs))
+    party.step(names, escrow, lambda plan, jobs: plan.dispute(jobs))
 
 
 @acting
-def rule(party: Party, files: JobFiles, award: AwardOption) -> None:
+def rule(party: Party, names: JobNames, award: AwardOption, escrow: JobEscrow = None) -> None:
     """As arbiter, rule on a dispute."""
-    party.step(files, lambda plan, jobs: plan.rule(jobs, award))
+    party.step(names, escrow, lambda plan, jobs: plan.rule(jobs, award))
 
 
 @acting
-def expire(party: Party, files: JobFiles) -> None:
+def expire(party: Party, names: JobNames, escrow: JobEscrow = None) -> None:
     """Move on a job whose deadline has passed. Anyone may."""
-    party.step(files, lambda plan, jobs: plan.expire(jobs))
+    party.step(names, escrow, lambda plan, jobs: plan.expire(jobs))
 
 
 @acting
-def collect(party: Party, files: JobFiles) -> None:
+def collect(party: Party, names: JobNames, escrow: JobEscrow = None) -> None:
     """Send its owner a share whose transfer failed. Anyone may."""
-    party.step(files, lambda plan, jobs: plan.collect(jobs))
+    party.step(names, escrow, lambda plan, jobs: plan.collect(jobs))
 
 
 def send(
