@@ -85,6 +85,7 @@ class Sender:
         """Lock a job out of a hiring budget. Hiring it again returns the same operation.
 
         It raises `Denied` if the budget refuses. With a request `key`, that refusal is final too.
+        The sender has no key to sign receipts with: `Budgets.hire` adds them.
         """
         self._require_served(job.chain, job.escrow, job.funder)
         return hiring.hire(self._outbox, budget, job, party_name(spender), key)

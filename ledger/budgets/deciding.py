@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from hashlib import blake2b
 from typing import Any
 
@@ -155,26 +155,27 @@ class Sitting:
         """The decisions that these keys already have."""
         store = self._writer.store
         known = hashed and store.query("SELECT position FROM request WHERE key = ANY(?)", hashed)
-        if not known:
-            return {}
-        rows = store.query(
-            "SELECT position, hash, time, actor, subject, body FROM record WHERE position = ANY(?)",
-            [row[0] for row in known],
-        )
-        subjects = [row[4] for row in rows if row[4]]
-        standing.read(subjects, subjects)
-        firsts: dict[str | None, Decision] = {}
-        for position, digest, moment, actor, subject, raw in rows:
-            body, hold = decode_body(raw), standing.hold(subject)
-            lineage = _lineage(standing.line(hold.budget if hold else subject), hold, position)
-            firsts[body.key] = Decision(
-                position, digest.hex(), moment, actor, body.request, body.outcome, *lineage
-            )
-        return firsts
+        return dict(recorded(standing, [row[0] for row in known])) if known else {}
+
+
+def recorded(standing: Standing, positions: list[int]) -> Iterator[tuple[str | None, Decision]]:
+    """The decisions at these positions as they were first given, each after its hashed key."""
+    rows = standing.writer.store.query(
+        "SELECT position, hash, time, actor, subject, body FROM record"
+        " WHERE position = ANY(?) ORDER BY position",
+        positions,
+    )
+    subjects = [row[4] for row in rows if row[4]]
+    standing.read(subjects, subjects)
+    for position, digest, moment, actor, subject, raw in rows:
+        body, hold = decode_body(raw), standing.hold(subject)
+        lineage = _lineage(standing.line(hold.budget if hold else subject), hold, position)
+        decided = actor, body.request, body.outcome
+        yield body.key, Decision(position, digest.hex(), moment, *decided, *lineage)
 
 
 def _lineage(
     line: Line, hold: Hold | None, position: int
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    steps = (hold.id, hold.dispatched, hold.retained, hold.ended) if hold else ()
-    return tuple([b.id for b in line]), tuple([step for step in steps if step and step <= position])
+    steps = hold.steps if hold else ()
+    return tuple([b.id for b in line]), tuple([step for step in steps if step <= position])

@@ -11,10 +11,11 @@ from itertools import islice
 from typing import NamedTuple, Self
 
 from claimbook.ledger.book import Book
-from claimbook.ledger.budgets import deadlines
-from claimbook.ledger.budgets.deciding import Sitting
+from claimbook.ledger.budgets import deadlines, state
+from claimbook.ledger.budgets.deciding import Sitting, recorded
 from claimbook.ledger.budgets.receipts import Receipt, issue
 from claimbook.ledger.budgets.requests import INTERNAL, Ask
+from claimbook.ledger.budgets.standing import Standing
 from claimbook.ledger.errors import BadInput, Refused, Unavailable
 from claimbook.ledger.signatures import Signer
 
@@ -73,6 +74,13 @@ class Desk:
             self._news.notify()
         return call.answer
 
+    def receipts(self, positions: list[int]) -> list[Receipt]:
+        """Sign decisions that were made with no key at hand, as the sender's and a sweep's are."""
+        with self._book.writing() as writer:  # a reader may see what is not durable yet
+            keys = self._own(state.founded(state.keyring(writer.store)))
+            decisions = [decision for _, decision in recorded(Standing(writer), positions)]
+        return issue(self._key, keys.book, decisions)
+
     def close(self) -> None:
         """Decide what is waiting, and take no more."""
         with self._news:
@@ -117,12 +125,16 @@ class Desk:
                 self._swept = now
                 deadlines.sweep(writer, now)
             sitting = Sitting(writer, now)
-            if sitting.keys.key != self._key.address:
-                raise Refused(f"the book's key is {sitting.keys.key}, not {self._key.address}")
+            keys = self._own(sitting.keys)
             if together:
                 calls += self._take()  # as late as can be, so that more have arrived
             decisions = sitting.decide([ask for call in calls for ask in call.asks])
-        return issue(self._key, sitting.keys.book, decisions)
+        return issue(self._key, keys.book, decisions)
+
+    def _own(self, keys: state.Keyring) -> state.Keyring:
+        if keys.key != self._key.address:
+            raise Refused(f"the book's key is {keys.key}, not {self._key.address}")
+        return keys
 
     def _take(self) -> list[_Call]:
         taken, room = [], LARGEST_BATCH

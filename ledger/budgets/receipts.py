@@ -46,7 +46,7 @@ class Receipt(Decision, frozen=True):
             raise BadInput(f"that is not a receipt: it is longer than {LONGEST_LINE} bytes")
         try:
             return msgspec.json.decode(line, type=Receipt)
-        except (msgspec.DecodeError, UnicodeError) as error:
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise BadInput(f"that is not a receipt: {error}") from None
 
 

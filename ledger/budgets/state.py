@@ -95,6 +95,11 @@ class Hold(msgspec.Struct, gc=False):
     """Once it has ended, how much of it was committed. The rest was released."""
 
     @property
+    def steps(self) -> list[int]:
+        """The positions of its accepted steps, from its reservation on."""
+        return [step for step in (self.id, self.dispatched, self.retained, self.ended) if step]
+
+    @property
     def state(self) -> str:
         """`reserved`, `dispatched`, `retained`, or at the end `reversed` or `reconciled`."""
         if self.ended:

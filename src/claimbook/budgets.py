@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
-from typing import Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from claimbook.bridge.abi import parse_address
 from claimbook.bridge.keys import Key
@@ -15,7 +15,7 @@ from claimbook.ledger import assets
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets import deadlines, deciding, state
-from claimbook.ledger.budgets.decisions import Decision
+from claimbook.ledger.budgets.decisions import Denied
 from claimbook.ledger.budgets.desk import LARGEST_BATCH, Desk
 from claimbook.ledger.budgets.receipts import Receipt
 from claimbook.ledger.budgets.requests import Ask, Grant, Narrow, Reconcile, Request, Revoke, Share
@@ -24,8 +24,20 @@ from claimbook.ledger.errors import BadInput
 from claimbook.ledger.signatures import Signer
 from claimbook.meter import Meter
 
+if TYPE_CHECKING:
+    from claimbook.bridge.agreements import Agreement
+    from claimbook.bridge.sending.operations import Operation
+    from claimbook.bridge.sending.sender import Sender
+
 Expiry = str | timedelta | datetime
 """A duration from now, a day or a time."""
+
+
+class Hired(NamedTuple):
+    """A hire, and the receipts for the steps that its hold has taken."""
+
+    operation: "Operation"
+    receipts: list[Receipt]
 
 
 def found(book: Book, key: Key, operators: Sequence[str]) -> None:
@@ -132,6 +144,28 @@ class Budgets:
             meter = self.meter(state.hold(store, hold).budget)
         return self.decide(Reconcile(hold, _units(meter.token, cost)), by=meter.name, key=key)
 
+    def hire(
+        self,
+        sender: "Sender",
+        budget: int,
+        job: "Agreement",
+        *,
+        spender: str,
+        key: str | None = None,
+    ) -> Hired:
+        """Have the sender lock a job out of a hiring budget. Hiring it again changes nothing."""
+        try:
+            operation = sender.hire(budget, job, spender=spender, key=key)
+        except Denied as denial:
+            raise Denied(*self.desk.receipts([denial.decision.position])) from None
+        return Hired(operation, self.receipts(operation.hold or 0))
+
+    def receipts(self, hold: int) -> list[Receipt]:
+        """A receipt for each step of a hold, also those taken at a deadline or by the sender."""
+        with self._book.reading() as store:
+            steps = state.hold(store, hold).steps
+        return self.desk.receipts(steps)
+
     def decide(self, request: Request, *, by: str | None = None, key: str | None = None) -> Receipt:
         """Make any request."""
         return self.desk.decide(self._ask(request, by, key)).accepted()
@@ -150,14 +184,15 @@ class Budgets:
         with self._book.reading() as store:
             return _token(assets.registry(store)[state.budget(store, budget).asset])
 
-    def sweep(self) -> list[Decision]:
+    def sweep(self) -> list[Receipt]:
         """Apply the deadlines that have passed. Every other decision does this along the way."""
-        decisions: list[Decision] = []
+        receipts: list[Receipt] = []
         while True:
             with self._book.writing() as writer:
-                decisions += (made := deadlines.sweep(writer, self._clock()))
+                made = deadlines.sweep(writer, self._clock())
+            receipts += self.desk.receipts([each.position for each in made]) if made else []
             if len(made) < deadlines.AT_ONCE:
-                return decisions
+                return receipts
 
     def close(self) -> None:
         """Finish what is waiting. The book stays open."""

@@ -91,7 +91,8 @@ def test_bad_input_is_one_line_and_changes_nothing(cli):
 
 def test_a_database_password_stays_out_of_the_settings(cli, postgres):
     cli(f"init {OPERATORS} --book {postgres.new_database().replace('@', ':hunter2@')}")
-    assert tomllib.loads(Path("claimbook.toml").read_text()) == {"book-keystore": "keys/book.json"}
+    settings = tomllib.loads(Path("claimbook.toml").read_text())
+    assert settings == {"book-keystore": "keys/book.json", "sender-keystore": "keys/sender.json"}
 
 
 def test_a_long_list_comes_in_pages(cli, local, monkeypatch):

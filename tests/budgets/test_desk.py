@@ -173,7 +173,8 @@ def test_a_receipt_shows_its_lineage_and_cannot_be_altered(local):
     for name, value in changes.items():
         with pytest.raises(Broken, match="not signed by"):
             replace(receipt, **{name: value}).check(local.key.address)
-    for line in "", "{}", b"\xff", "[" * 60_000, receipt.to_json() + " " * 70_000:
+    deep = '{"request":{"budget":' + "[" * 60_000
+    for line in "", "{}", b"\xff", deep, receipt.to_json() + " " * 70_000:
         with pytest.raises(BadInput, match="not a receipt"):
             Receipt.from_json(line)
 

@@ -47,6 +47,24 @@ def test_a_hold_closes_at_settlement_with_what_was_paid(world):
     assert (world.law(), world.sent()) == ((42, 20, 0), 1)
 
 
+def test_each_decision_of_a_hire_has_a_receipt(world):
+    def hire(reference):
+        job = sender.draft(world.march, world.offer(reference))
+        return job, world.budgets.hire(sender, world.budget, job, spender=world.boss)
+
+    sender = world.sender()
+    job, (operation, first) = hire("logo")
+    with pytest.raises(Denied, match="too little") as denial:
+        hire("more")
+    world.client("agent").give_up(job)
+    world.conclude(sender)
+    every = world.budgets.receipts(operation.hold)
+    assert [type(each.request).__name__ for each in every] == ["Reserve", "Dispatch", "Settle"]
+    assert [(r.hash, r.steps) for r in first] == [(r.hash, r.steps) for r in every[:2]]
+    for receipt in (*first, *every, denial.value.decision):
+        receipt.check(world.notary)
+
+
 @sqlite_only
 def test_what_the_mandate_does_not_allow_is_not_sent(world):
     sender = world.sender()

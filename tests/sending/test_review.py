@@ -61,13 +61,21 @@ def test_each_kind_is_listed_oldest_first_and_has_a_way_out(world, run):
     assert stray.id in items[kinds.index("event")]["what"]
 
     run(f"review recheck {ids['sync']}")
-    run(f"review acknowledge {ids['event']}")
+    assert "operators" in run(f"review acknowledge {ids['event']}", by="stranger", status=1)
+    before = world.book.head().position
+    run(f"review acknowledge {ids['event']}", by="ann")
     assert "nonce 1" in run(f"review resume {ids['sender']}")
-    run(f"review expire {late.id}")
+    run(f"review expire {late.id}", by="ben")
     run(f"review collect {owed.id}", status=1)
     world.poke("UsdcLike", world.usdc, "setBlocked", world.agent, False)
     run(f"review collect {owed.id}")
-    assert "committed 0.80 USDC" in run(f"review commit {lost}")
+    assert "committed 0.80 USDC" in run(f"review commit {lost}", by="ben")
+    with world.book.reading() as store:
+        actors = store.query(
+            "SELECT actor FROM record WHERE position > ? ORDER BY position", before
+        )
+    names = "ann", "notary", "ben", "notary", "ben"
+    assert actors == [(getattr(world, name),) for name in names]
     ann, ben = (run(f"review sign {doubted}", by=name).strip() for name in ("ann", "ben"))
     run(f"review sign {doubted}", by="notary", status=1)
     run(f"review release {doubted} --signature {ann} --signature {ann}", status=1)

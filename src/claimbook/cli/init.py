@@ -47,7 +47,7 @@ def init(
         operators = operators or [made[role].address for role in roles[2:]]
         # A URL that differs from the book's name holds a password or options: it stays out.
         place = {"book": book} if opened.name == book else {}
-        values = place | {"book-keystore": str(files["book"])}
+        values = place | {f"{role}-keystore": str(files[role]) for role in roles[:2]}
         written = _configure(values)
         found(opened, made["book"], operators)
 
@@ -59,7 +59,7 @@ def init(
         rows = [(role, checksummed(made[role].address), str(files[role])) for role in roles]
         output.say_table(("key", "address", "keystore"), rows)
     if not written:
-        output.note(f"{settings.FILE} is unchanged: see that it names {' and '.join(values)}.")
+        output.note(f"{settings.FILE} is unchanged: see that it names {', '.join(values)}.")
     if not place:
         output.note(f"The book's URL is not in {settings.FILE}: set CLAIMBOOK_BOOK.")
     if not operator:

@@ -1,5 +1,6 @@
 """`claimbook review`, and a subcommand for each way out."""
 
+import os
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Option, Typer
 
 from claimbook.cli import output
-from claimbook.cli.budgets import BookKeystoreOption
-from claimbook.cli.budgets import open_budgets
+from claimbook.cli.budgets import BookKeystoreOption, load_book_key, open_budgets
 from claimbook.cli.options import BookOption, JsonOption, RpcOption
 from claimbook.cli.party import KeystoreOption, load_key
 from claimbook.cli.sender import (
@@ -23,6 +23,7 @@ from claimbook.cli.sender import (
 from claimbook.ledger.errors import BadInput, Refused
 
 if TYPE_CHECKING:
+    from claimbook.ledger.book import Book
     from claimbook.ledger.budgets.requests import Commit, Release
 
 OPERATOR = "operator"
@@ -88,6 +89,8 @@ def nudge(
     daily_gas: DailyGasOption,
     max_fee: MaxFeeOption = MAX_FEE,
     sender_keystore: SenderKeystoreOption = None,
+    keystore: KeystoreOption = None,
+    book_keystore: BookKeystoreOption = None,
     json: JsonOption = False,
 ) -> None:
     """Send whatever is due on an allocation."""
@@ -96,8 +99,9 @@ def nudge(
 
     sending = Sending(rpc, funder, daily_gas, max_fee, sender_keystore)
     with Book.open(book) as opened:
+        actor = _operator(opened, keystore, book_keystore)
         sender = sending.open(opened, escrow_of(opened, allocation).address)
-        say_operations(sender.nudge(allocation, OPERATOR), json)
+        say_operations(sender.nudge(allocation, actor), json)
 
 
 @review.command()
@@ -109,6 +113,8 @@ def cancel(
     daily_gas: DailyGasOption,
     max_fee: MaxFeeOption = MAX_FEE,
     sender_keystore: SenderKeystoreOption = None,
+    keystore: KeystoreOption = None,
+    book_keystore: BookKeystoreOption = None,
     json: JsonOption = False,
 ) -> None:
     """Outbid a stuck operation at its nonce. Its hold is released once that is final."""
@@ -117,21 +123,23 @@ def cancel(
 
     sending = Sending(rpc, funder, daily_gas, max_fee, sender_keystore)
     with Book.open(book) as opened:
+        actor = _operator(opened, keystore, book_keystore)
         sender = sending.open(opened, escrow_of(opened, operation).address)
-        say_operations([sender.cancel(operation, OPERATOR)], json)
+        say_operations([sender.cancel(operation, actor)], json)
 
 
 @review.command()
 def commit(
     hold: HoldId,
     book: BookOption,
+    keystore: KeystoreOption = None,
     book_keystore: BookKeystoreOption = None,
     json: JsonOption = False,
 ) -> None:
     """Commit a retained hold in full, when no evidence of its cost can be had."""
     from claimbook.ledger.budgets.requests import Commit
 
-    _close(Commit(hold), book, book_keystore, json)
+    _close(Commit(hold), book, keystore, book_keystore, json)
 
 
 @review.command()
@@ -165,6 +173,7 @@ def release(
     signature: Annotated[
         list[str] | None, Option(metavar="HEX", help="From `review sign`. Give two.")
     ] = None,
+    keystore: KeystoreOption = None,
     book_keystore: BookKeystoreOption = None,
     json: JsonOption = False,
 ) -> None:
@@ -175,7 +184,13 @@ def release(
         raise BadInput(
             f"give a --signature from each of two operators: `claimbook review sign {hold}`"
         )
-    _close(Release(hold, tuple(each.lower() for each in signature)), book, book_keystore, json)
+    _close(
+        Release(hold, tuple(each.lower() for each in signature)),
+        book,
+        keystore,
+        book_keystore,
+        json,
+    )
 
 
 @review.command()
@@ -196,6 +211,8 @@ def resume(
     sender: Annotated[int, Argument(metavar="SENDER", help="The sender's id.")],
     rpc: RpcOption,
     book: BookOption,
+    keystore: KeystoreOption = None,
+    book_keystore: BookKeystoreOption = None,
     json: JsonOption = False,
 ) -> None:
     """Let a frozen sender go on, once nothing else uses its key."""
@@ -204,7 +221,8 @@ def resume(
     from claimbook.ledger.book import Book
 
     with Book.open(book) as opened:
-        account = nonces.resume(opened, Node(rpc), sender, OPERATOR)
+        actor = _operator(opened, keystore, book_keystore)
+        account = nonces.resume(opened, Node(rpc), sender, actor)
     if json:
         output.say_json(account._asdict())
     else:
@@ -215,6 +233,8 @@ def resume(
 def acknowledge(
     record: Annotated[int, Argument(metavar="RECORD", help="The event's position.")],
     book: BookOption,
+    keystore: KeystoreOption = None,
+    book_keystore: BookKeystoreOption = None,
     json: JsonOption = False,
 ) -> None:
     """Record that an unexplained event has been looked into. Narrow its budget first."""
@@ -222,17 +242,45 @@ def acknowledge(
     from claimbook.ledger.book import Book
 
     with Book.open(book) as opened:
-        strays.acknowledge(opened, record, OPERATOR)
+        actor = _operator(opened, keystore, book_keystore)
+        strays.acknowledge(opened, record, actor)
     if json:
         output.say_json({"acknowledged": record})
     else:
         output.say(f"Record {record} stays in the book, and is no longer listed.")
 
 
-def _close(request: "Commit | Release", book: str, keystore: Path | None, json: bool) -> None:
-    with open_budgets(book, keystore) as budgets:
+def _own_key(keystore: Path | None) -> str | None:
+    """The address of the caller's own key, if there is one."""
+    from claimbook.bridge.keys import KEY_VARIABLE
+
+    return load_key(keystore).address if keystore or os.environ.get(KEY_VARIABLE) else None
+
+
+def _operator(book: "Book", keystore: Path | None, book_keystore: Path | None) -> str:
+    """Whom the history will name: an operator by their own key, or else the book's key."""
+    from claimbook.ledger.budgets import state
+
+    with book.reading() as store:
+        keys = state.keyring(store)
+    if keys is None:  # a sender needs no `init`, and its book then has no operators
+        return load_key(keystore).address
+    actor = _own_key(keystore) or load_book_key(book_keystore).address
+    if not keys.is_operator(actor):
+        raise Refused(f"{actor} is not one of the book's operators")
+    return actor
+
+
+def _close(
+    request: "Commit | Release",
+    book: str,
+    keystore: Path | None,
+    book_keystore: Path | None,
+    json: bool,
+) -> None:
+    with open_budgets(book, book_keystore) as budgets:
         budgets.sweep()
-        receipt = budgets.decide(request)
+        receipt = budgets.decide(request, by=_own_key(keystore))
         show, outcome = budgets.token(receipt.budgets[-1]).show, receipt.outcome
     if json:
         output.say_json({"receipts": [receipt]})
