@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import product
 from typing import NamedTuple, cast, get_args
 
 import msgspec
@@ -10,7 +11,7 @@ from claimbook.bridge import events as facts
 from claimbook.bridge import model
 from claimbook.bridge.abi import NOBODY, NOTHING
 from claimbook.bridge.cursor import Source
-from claimbook.bridge.reads.cut import UNBOOKED, Cut, Held, Missing, place
+from claimbook.bridge.reads.cut import UNBOOKED, Cut, Held, Missing, newest, place
 from claimbook.bridge.reads.lives import Life, lives_of, lock_of, played
 from claimbook.bridge.reads.shapes import AllocationView, EventView, Page, Party, Stage, StepName
 from claimbook.bridge.sending import booked
@@ -60,11 +61,8 @@ def allocation(cut: Cut, name: str) -> AllocationView:
 def of_deposit(cut: Cut, name: str, after: str | None, limit: int) -> Page[AllocationView]:
     """All that was ever locked on a deposit, newest first."""
     held, (before,) = cut.deposit(name), place(after, 2 * UNBOOKED)
-    records = cut.store.query(
-        "SELECT position, kind FROM record WHERE fund = ? AND position < ?"
-        f" ORDER BY position DESC LIMIT {RECORDS_A_PAGE}",
-        *(held.fund or 0, before),
-    )
+    select = "SELECT position, kind FROM record"
+    records = newest(cut.store, select, "fund", held.fund or 0, before, RECORDS_A_PAGE)
     locks = [position for position, kind in records if kind == "locked"][: limit + 1]
     select = "SELECT id, position FROM allocation WHERE position = ANY(?)"
     found: dict[str, int] = dict(cut.store.query(select, locks or [0]))
@@ -87,13 +85,8 @@ def open_on(cut: Cut, name: str, after: str | None, limit: int) -> Page[Allocati
 def of_beneficiary(cut: Cut, after: str | None, limit: int) -> Page[AllocationView]:
     """All that was ever locked for the viewer, newest first."""
     name, (before,) = cut.viewer.name, place(after, 2 * UNBOOKED)
-    found = dict(
-        cut.store.query(
-            "SELECT id, position FROM allocation WHERE beneficiary = ? AND position < ?"
-            " ORDER BY position DESC LIMIT ?",
-            *(name, before, limit + 1),
-        )
-    )
+    select = "SELECT id, position FROM allocation"
+    found: dict[str, int] = dict(newest(cut.store, select, "beneficiary", name, before, limit + 1))
     for tail in cut.tails:
         for each in tail.allocations_of.get(name, ()):
             life = tail.lives[each]
@@ -114,9 +107,9 @@ def pending(cut: Cut, limit: int) -> list[EventView]:
         for deposit, group in groups + [(lock_of(life).terms.deposit, life) for life in lives]:
             unbooked = (event for event in group if not cut.is_final(tail.source, event))
             events |= {(e.time, tail.source, e.sequence): (deposit, e) for e in unbooked}
-    newest = [events[key] for key in sorted(events, reverse=True)[:limit]]
-    deposits = cut.deposits(deposit for deposit, _ in newest)
-    return [deposits[deposit].show(event, final=False) for deposit, event in newest]
+    latest = [events[key] for key in sorted(events, reverse=True)[:limit]]
+    deposits = cut.deposits(deposit for deposit, _ in latest)
+    return [deposits[deposit].show(event, final=False) for deposit, event in latest]
 
 
 def by_deadline(
@@ -139,12 +132,14 @@ def by_deadline(
     for name in touched:
         if it := played(lives[name]).allocations.get(name):
             order[name] = it.due, positions.get(name, UNBOOKED + lives[name][0].sequence)
-    for table, where, *values in searches:
+    bounds = [("(due, position) > (?, ?)", start)]
+    if cut.store.dialect == "sqlite":  # which would walk all that share the deadline: see `newest`
+        bounds = [("due = ? AND position > ?", start), ("due > ?", start[:1])]
+    for (table, where, *values), (bound, its_values) in product(searches, bounds):
         rows = cut.store.query(
-            f"SELECT (SELECT id FROM allocation WHERE position = listed.position), due, position"
-            f" FROM {table} listed WHERE {where} AND (due, position) > (?, ?)"
-            " ORDER BY due, position LIMIT ?",
-            *(*values, *start, limit + 1 + len(positions)),
+            "SELECT (SELECT id FROM allocation WHERE position = listed.position), due, position"
+            f" FROM {table} listed WHERE {where} AND {bound} ORDER BY due, position LIMIT ?",
+            *(*values, *its_values, limit + 1 + len(positions)),
         )
         order |= {name: tuple(rest) for name, *rest in rows if name not in positions}
     ids = sorted((name for name in order if order[name] > start), key=order.__getitem__)

@@ -22,7 +22,7 @@ from claimbook.ledger import credentials
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.book import Book
 from claimbook.ledger.errors import BadInput, Refused
-from claimbook.ledger.store import Store
+from claimbook.ledger.store import Row, Store
 
 UNBOOKED = 2**52
 """Added to an event's sequence number, it stands in for a position, and sorts after all of them."""
@@ -149,6 +149,21 @@ def cut_of(book: Book, tails: Sequence[Tail], viewer: Viewer) -> Iterator[Cut]:
 def asset_view(asset: Asset) -> AssetView:
     """An asset as it is shown."""
     return AssetView(**msgspec.structs.asdict(asset))
+
+
+def newest(
+    store: Store, select: str, column: str, value: object, before: int, limit: int
+) -> list[Row]:
+    """One value's rows before a position, newest first, by an index on (column, position).
+
+    Given `column = ?`, PostgreSQL may walk a whole table in search of a common value. Given a
+    pair, SQLite seeks by its first part alone where the second is the row's id.
+    """
+    where, values = f"{column} = ? AND position < ?", [value]
+    if store.dialect == "postgresql":
+        where, values = f"{column} >= ? AND ({column}, position) < (?, ?)", [value, value]
+    order = f"ORDER BY {column} DESC, position DESC LIMIT ?"
+    return store.query(f"{select} WHERE {where} {order}", *values, before, limit)
 
 
 def place(after: str | None, *start: int) -> tuple[int, ...]:

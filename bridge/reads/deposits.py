@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from claimbook.bridge.events import decode
-from claimbook.bridge.reads.cut import UNBOOKED, Cut, Held, place
+from claimbook.bridge.reads.cut import UNBOOKED, Cut, Held, newest, place
 from claimbook.bridge.reads.shapes import DepositView, Moment, Page, Totals
 from claimbook.bridge.report import Amounts
 from claimbook.bridge.terms import funder_of
@@ -64,11 +64,7 @@ def history(cut: Cut, name: str, after: str | None, limit: int) -> Page[Moment]:
         totals = Amounts._make([*terms, sum(terms)])
     else:
         raise BadInput("that is not where a page of this list ended")
-    rows = cut.store.query(
-        "SELECT position, body FROM record WHERE fund = ? AND position < ?"
-        " ORDER BY position DESC LIMIT ?",
-        *(held.fund, before, limit),
-    )
+    rows = newest(cut.store, "SELECT position, body FROM record", "fund", held.fund, before, limit)
     moved: dict[int, list[Movement]] = {position: [] for position, _ in rows}
     for position, source, target, amount in cut.store.query(
         "SELECT position, source, target, amount FROM movement WHERE position = ANY(?)",

@@ -1,7 +1,7 @@
 """Each route's p50 and p99 on a small book and a large one, and holds over HTTP.
 
-Reads are timed by one client, which asks the two books in turn. On each it is the funder with the
-most deposits, on its deposit with the most open allocations, and the beneficiary with the most.
+Reads are timed by one client, which asks the two books in turn. On each it is the funder of the
+deposit with the most open allocations, and the beneficiary with the most allocations.
 Holds come from 16 clients, beside a bare FastAPI route that runs the baseline SQL transfer. Both
 are served by uvicorn in a process of their own, on PostgreSQL, and take turns.
 """
@@ -34,6 +34,7 @@ from benchmarks.holds import CALLERS, CEILING, COST, HOLD, TABLES, TRANSFER
 from claimbook.bridge.keys import Key
 from claimbook.bridge.node import Node
 from claimbook.bridge.sync import sync
+from claimbook.bridge.terms import funder_of
 from claimbook.budgets import Budgets, found
 from claimbook.ledger import credentials
 from claimbook.ledger.book import Book
@@ -124,7 +125,8 @@ def measure(arguments: argparse.Namespace) -> dict[str, object]:
 def _read(served: dict[str, Served], role: str, path: str, requests: int) -> dict[str, Any]:
     waits: dict[str, list[float]] = {name: [] for name in served}
     sizes = {}
-    for _, (name, each) in itertools.product(range(requests + 10), served.items()):
+    both = list(served.items())
+    for name, each in (both + both[::-1]) * (requests // 2 + 6):  # neither is always first
         headers = {"Authorization": f"Bearer {each.tokens[role]}"}
         target, started = each.url + path.format(page=PAGE, **each.ids), time.perf_counter()
         answer = urllib3.request("GET", target, headers=headers, retries=False)
@@ -231,18 +233,16 @@ def _service(chain: chains.Chain, location: str) -> Iterator[Served]:
 def _busiest(book: Book) -> dict[str, Any]:
     most = "GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1"
     with book.reading() as store:
-        [(funder,)] = store.query(f"SELECT substr(id, 1, 42) FROM deposit {most}")
         [(payee,)] = store.query(f"SELECT beneficiary FROM allocation {most}")
         [(deposit, allocation)] = store.query(
             "SELECT deposit.id, max(allocation.id) FROM allocation JOIN deposit USING (fund)"
-            f" WHERE due IS NOT NULL AND substr(deposit.id, 1, 42) = ? {most}",
-            funder,
+            f" WHERE due IS NOT NULL {most}"
         )
         [(first, asset)] = store.query(
             "SELECT deposit.id, asset FROM deposit JOIN fund ON fund.id = deposit.fund"
             " ORDER BY deposit.fund LIMIT 1"
         )
-    parties = {"funder": funder, "payee": payee}
+    parties = {"funder": funder_of(deposit), "payee": payee}
     return parties | {"deposit": deposit, "allocation": allocation, "first": first, "asset": asset}
 
 

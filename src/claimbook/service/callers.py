@@ -7,7 +7,6 @@ from typing import Annotated, Literal, NamedTuple
 from fastapi import Depends, Request
 from fastapi.openapi.models import HTTPBearer
 from fastapi.security.base import SecurityBase
-from starlette.concurrency import run_in_threadpool
 
 from claimbook.bridge.reads.cut import Viewer
 from claimbook.ledger import credentials
@@ -71,7 +70,8 @@ class Door:
         if lease is None or now > lease.ends:
             if len(self._leases) >= _LEASES_KEPT:
                 self._leases.clear()
-            reading = asyncio.ensure_future(run_in_threadpool(self._look_up, digest))
+            # Not in the routes' threads, which a node that hangs can take up.
+            reading = asyncio.ensure_future(asyncio.to_thread(self._look_up, digest))
             lease = _Lease(reading, now + LEASE_SECONDS, bool(lease and lease.is_token))
             self._leases[digest] = lease
         found = lease.caller

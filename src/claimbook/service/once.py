@@ -10,6 +10,7 @@ from fastapi import Depends, Header, Request
 from claimbook.bridge.times import DAY
 from claimbook.ledger.budgets.requests import LONGEST_KEY
 from claimbook.ledger.errors import Refused
+from claimbook.ledger.store import Store
 from claimbook.ledger.writer import Writer
 from claimbook.service.callers import Caller, Served
 from claimbook.service.parts import Service
@@ -38,28 +39,38 @@ class Attempt:
     def write(self, caller: Caller, change: Callable[[Writer, int], bool]) -> Done:
         """Make a change, given the time, in one commit with its key. It says if it did anything."""
         now = int(time.time())
-        key = self.service.hashed(f"{caller.name} {self.key}".encode())
-        request = self.service.hashed(self.content)
         with self.service.book.writing() as writer:
             if self.key is None:
                 return Done(changed=change(writer, now))
-            store = writer.store
-            store.query("DELETE FROM reply WHERE expires < ?", now)
-            for first, changed in store.query(
-                "SELECT request, changed FROM reply WHERE key = ?", key
-            ):
-                if first != request:
-                    raise Refused("that Idempotency-Key was already used for another request")
-                return Done(changed=changed)
+            writer.store.query("DELETE FROM reply WHERE expires < ?", now)
+            if first := self._first(writer.store, caller):
+                return first
             changed = change(writer, now)
-            row = key, request, int(changed), now + KEPT_SECONDS
-            store.insert("reply", ("key", "request", "changed", "expires"), [row])
+            row = *self._hashed(caller), int(changed), now + KEPT_SECONDS
+            writer.store.insert("reply", ("key", "request", "changed", "expires"), [row])
             return Done(changed=changed)
 
-    def bind(self, caller: Caller) -> None:
-        """Tie the key to this request, whose content alone makes it safe to repeat."""
-        if self.key is not None:
-            self.write(caller, lambda _writer, _now: True)
+    def first(self, caller: Caller) -> Done | None:
+        """The outcome that the key has already, for a change that takes commits of its own."""
+        with self.service.book.reading() as store:
+            return None if self.key is None else self._first(store, caller)
+
+    def remember(self, caller: Caller, changed: bool = True) -> Done:
+        """Tie the key to this request and its outcome."""
+        if self.key is None:
+            return Done(changed=changed)
+        return self.write(caller, lambda _writer, _now: changed)
+
+    def _first(self, store: Store, caller: Caller) -> Done | None:
+        key, request = self._hashed(caller)
+        rows = store.query("SELECT request, changed FROM reply WHERE key = ?", key)
+        if rows and rows[0][0] != request:
+            raise Refused("that Idempotency-Key was already used for another request")
+        return Done(changed=rows[0][1]) if rows else None
+
+    def _hashed(self, caller: Caller) -> tuple[str, str]:
+        hashed = self.service.hashed
+        return hashed(f"{caller.name} {self.key}".encode()), hashed(self.content)
 
 
 async def _attempt(request: Request, service: Served, key: KeyHeader = None) -> Attempt:

@@ -1,12 +1,12 @@
 """Health, metrics, and the review list with its ways out."""
 
+import asyncio
 import time
 from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Depends, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
-from starlette.concurrency import run_in_threadpool
 
 from claimbook.bridge import review as listed
 from claimbook.bridge.reads.cut import Missing
@@ -42,9 +42,9 @@ async def health(duties: OnDuty, response: Response) -> Readiness:
 
 
 @router.get("/ready", responses={503: {"model": Readiness}})
-def ready(duties: OnDuty, response: Response) -> Readiness:
+async def ready(duties: OnDuty, response: Response) -> Readiness:
     """False when the book is behind, stopped on a fault, out of reach, or `finalized` is stale."""
-    return _verdict(duties.unready(), response)
+    return _verdict(await asyncio.to_thread(duties.unready), response)
 
 
 @router.get("/metrics", response_class=Response, openapi_extra={"security": [{"bearer": []}, {}]})
@@ -53,7 +53,7 @@ async def metrics(request: Request, service: Served) -> Response:
     forwarded = "x-forwarded-for" in request.headers or "forwarded" in request.headers
     if service.public_url or forwarded:
         await request.app.state.door.admit(request, "metrics")
-    text = await run_in_threadpool(request.app.state.metrics.text)
+    text = await asyncio.to_thread(request.app.state.metrics.text)
     return Response(text, media_type=CONTENT_TYPE_LATEST)
 
 
@@ -81,12 +81,15 @@ def review(
 @router.post("/api/review")
 def take_way(form: ReviewForm, caller: Reviewer, service: Served, once: Once) -> Done:
     """Take one of an item's ways out. To commit or release, the caller is an operator's address."""
-    once.bind(caller)
-    book, actor = service.book, caller.name
+    return once.first(caller) or once.remember(caller, _take(service, form, caller.name, once.key))
+
+
+def _take(service: Service, form: ReviewForm, actor: str, key: str | None) -> bool:
+    book = service.book
     match form.way:
         case "look":
             moved = [listed.look_again(book, node, time.time()) for node in service.nodes.values()]
-            return Done(changed=any(moved))
+            return any(moved)
         case "expire" | "collect":
             service.sender(listed.escrow_of(book, form.id)).nudge(form.id, actor)
         case "cancel":
@@ -94,7 +97,7 @@ def take_way(form: ReviewForm, caller: Reviewer, service: Served, once: Once) ->
         case "commit" | "release":
             hold, signed = _number(form), tuple(each.lower() for each in form.signatures)
             request = Commit(hold) if form.way == "commit" else Release(hold, signed)
-            service.budgets.decide(request, by=actor, key=once.key)
+            service.budgets.decide(request, by=actor, key=key)
         case "recheck":
             for bridge in service.bridges:
                 if bridge.source.address == form.id.lower():
@@ -103,7 +106,7 @@ def take_way(form: ReviewForm, caller: Reviewer, service: Served, once: Once) ->
             _resume(service, _number(form), actor)
         case "acknowledge":
             strays.acknowledge(book, _number(form), actor)
-    return Done(changed=True)
+    return True
 
 
 def _verdict(reasons: list[str], response: Response) -> Readiness:

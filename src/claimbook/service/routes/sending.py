@@ -32,7 +32,7 @@ def relay(
     """Send a signed step, a timeout or a collection. Ask again to see whether it is mined."""
     call = Call.from_json(form.call.model_dump())
     sender = service.sender(Source(call.chain, call.escrow))
-    once.bind(caller)
+    once.remember(caller)  # the call itself is what makes it safe to repeat
     return shown(sender, sender.relay(call))
 
 

@@ -1,5 +1,8 @@
 """Statements, in each of their formats."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Annotated, Literal
 
@@ -12,13 +15,14 @@ from claimbook.bridge.statements import statement as statements
 from claimbook.bridge.statements.periods import Period
 from claimbook.bridge.statements.scopes import Scope
 from claimbook.ledger import notes
-from claimbook.ledger.errors import Refused
+from claimbook.ledger.errors import Refused, Unavailable
 from claimbook.service.callers import Reader, Served
 
 router = APIRouter(prefix="/api", tags=["statements"])
 
 MOST_ENTRIES = 100_000
 """A statement is one answer, from one cut. A longer one is for `claimbook statement`."""
+_TURNS = threading.Semaphore(2)  # a statement may take long, and must not hold up other reads
 _MEDIA = {"json": "application/json", "csv": "text/csv", "beancount": "text/plain"}
 
 Day = Annotated[str | None, Query(max_length=10, description="Such as 2027-01-31.")]
@@ -44,7 +48,7 @@ def statement(
     """For a deposit, a funder or a payee. With none of them, the whole book, for an operator."""
     scope = Scope.parse(deposit=deposit, funder=funder, payee=payee)
     period = Period.parse(first, last, month=month, zone=tz)
-    with service.cut(caller.viewer) as cut:
+    with _a_turn(), service.cut(caller.viewer) as cut:
         if not _may_see(cut, scope):
             raise Missing("statement")
 
@@ -59,6 +63,16 @@ def statement(
         writer = import_module(f"claimbook.bridge.statements.formats.as_{form}")
         text = "".join(f"{line}\n" for line in writer.statement(found, entries))
     return Response(text, media_type=_MEDIA[form])
+
+
+@contextmanager
+def _a_turn() -> Iterator[None]:
+    if not _TURNS.acquire(timeout=0.25):
+        raise Unavailable("other statements are being made: try again")
+    try:
+        yield
+    finally:
+        _TURNS.release()
 
 
 def _may_see(cut: Cut, scope: Scope) -> bool:
