@@ -127,7 +127,7 @@ def test_a_hostile_token_shows_as_text_and_exactly_on_a_phone(world, funder, tab
     tab.page.set_viewport_size({"width": 320, "height": 640})
     enter(deposit)
     total = tab.page.locator(".total")
-    expect(total).to_contain_text(f"123,456,789,012,345,678,901.000001 {symbol}{token}")
+    expect(total).to_contain_text(f"123,456,789,012,345,678,901.000001 {symbol}Token {token}")
     expect(tab.unfinal).to_contain_text(f"{symbol}.Token {token[:8]}")
     assert tab.page.locator("main img").count() == 0
     assert tab.page.evaluate("document.documentElement.scrollWidth") == 320

@@ -67,6 +67,8 @@ function review(sending) {
     again,
   ];
   const submit = async (typed, report) => {
+    await stillSignedIn(entry.from);
+    await outbox.settle();
     const earlier = outbox.kept(entry);
     if (earlier && !earlier.failed && !typed.again) {
       again.replaceChildren(insistence(entry));

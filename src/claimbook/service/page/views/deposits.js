@@ -70,7 +70,11 @@ export async function depositView(id) {
     html("div.heading", title(depositName(id)), html("div.actions", actions)),
     html(
       "div.card",
-      html("div.total", amount(latest(funds).deposited, asset), token(asset, { full: true })),
+      html(
+        "div.total",
+        amount(latest(funds).deposited, asset),
+        html("span.hint", "Token ", token(asset, { full: true })),
+      ),
       standing(funds),
       managed(funds, { full: true }),
     ),
