@@ -98,7 +98,7 @@ class Sitting:
             (ask.request.hold for ask in asks if isinstance(ask.request, Step)),
         )
         firsts = self._firsts(standing, [key for key in hashed if key])
-        decisions = []
+        decisions, before = [], writer.next_position
         new_keys: list[Row] = []
         for ask, key in zip(asks, hashed, strict=True):
             first = firsts.get(key)
@@ -114,7 +114,8 @@ class Sitting:
         writer.flush()
         writer.store.insert("request", ("key", "position"), new_keys)
         standing.save()
-        if self.keys != self._stored_keys:
+        # A repeated request makes no record, so its time must not be stored either.
+        if writer.next_position > before and self.keys != self._stored_keys:
             writer.store.save("keyring", [self.keys])
             self._stored_keys = msgspec.structs.replace(self.keys)
         return decisions

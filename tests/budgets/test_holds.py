@@ -127,6 +127,14 @@ def test_a_repeated_request_gets_its_first_outcome(office):
     assert office.ask("agent", request, "first").accepted().position != accepted.position
 
 
+def test_a_repeated_request_leaves_the_books_time_where_the_history_has_it(office):
+    request = Reserve(office.grant(), "60", 60)
+    first = office.ask("meter", request, "once")
+    office.now += 5
+    assert office.ask("meter", request, "once") == first
+    assert office.read(state.keyring).time == first.time
+
+
 def test_a_key_repeated_within_one_batch(office):
     budget = office.grant(100)
     asks = [Ask("meter", Reserve(budget, amount, 60), "k") for amount in ("1", "1", "2")]
