@@ -1,22 +1,25 @@
 """The whole replay, with every model plugged in. `reconcile` and `verify` both run it."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import closing
 
 from claimbook.bridge.anchors import Logs
 from claimbook.bridge.gap_model import GAPS, Gaps
 from claimbook.bridge.journal import sequence_of
 from claimbook.bridge.metered_claims import CLAIMS, MeteredClaims
 from claimbook.bridge.node import Node
-from claimbook.bridge.onchain import CONTRACT, SOLVENCY, asset_of, compare_chain
+from claimbook.bridge.onchain import CONTRACT, SOLVENCY, Complete, asset_of, compare_chain
 from claimbook.bridge.reads.stakes import expect_stakes
-from claimbook.bridge.replay import JOURNALS, Escrows
+from claimbook.bridge.replay import Escrows
 from claimbook.bridge.report import Amounts, DepositReport, EscrowReport, TokenReport
+from claimbook.bridge.seals import JOURNALS, Breach, checked
 from claimbook.bridge.sending.replay import OPERATIONS, Operations
 from claimbook.ledger.budgets.replay import BUDGETS, DECISIONS, Decisions
 from claimbook.ledger.credential_model import Credentials
+from claimbook.ledger.damage import require_readable
 from claimbook.ledger.errors import Unavailable
 from claimbook.ledger.findings import Tally
-from claimbook.ledger.records import Record
+from claimbook.ledger.records import Record, head
 from claimbook.ledger.replay import HISTORY, POSTINGS, Replay
 from claimbook.ledger.store import Store
 from claimbook.ledger.stored import BALANCES, STATES, Stored
@@ -60,9 +63,14 @@ class Audit:
             GAPS,
         ]
 
-    def run(self, records: Iterable[Record]) -> None:
-        """Take the next records in."""
-        self.replay.run(records)
+    def run(self, records: Iterable[Record], count: int = 0) -> None:
+        """Take the whole history in. Without a store, `count` says about how long it is."""
+        if store := self.stored.store:
+            require_readable(store)
+            count = head(store).position
+        with closing(checked(records, count, self._report)) as pages:
+            for page in pages:
+                self.replay.run(page)
 
     def finish(self) -> None:
         """Check all that must hold where the history ends."""
@@ -76,20 +84,37 @@ class Audit:
             chain, address = journal.escrow.chain, journal.escrow.address
             self.reports[journal.id] = EscrowReport(chain, address, sequence_of(journal.mark))
 
-    def compare_chain(self, nodes: Sequence[Node], answered_for: Collection[str] = ()) -> None:
+    def abandon(self, reason: str) -> None:
+        """Say that no check was finished."""
+        self.findings.obstacles |= dict.fromkeys(self._checks, reason)
+
+    def compare_chain(
+        self,
+        nodes: Sequence[Node],
+        answered_for: Collection[str] = (),
+        complete: Mapping[int, Complete] | None = None,
+    ) -> None:
         """Hold each escrow against its contract. This moves the models past the history's end."""
         self._checks += CONTRACT, SOLVENCY
         for journal in self.escrows.journals.values():
             try:
                 node = node_for(journal.escrow.chain, nodes)
-                report = self.reports[journal.id]
-                self.tokens += compare_chain(node, self.replay, journal, report, answered_for)
+                report, through = self.reports[journal.id], (complete or {}).get(journal.id)
+                self.tokens += compare_chain(
+                    node, self.replay, journal, report, answered_for, through or Complete()
+                )
             except Unavailable as obstacle:
                 self.findings.obstacles |= dict.fromkeys((CONTRACT, SOLVENCY), str(obstacle))
 
     def tallies(self, *more: str) -> list[Tally]:
         """How each check that was run went, and then each of these."""
         return [self.findings.tally(check) for check in (*self._checks, *more)]
+
+    def _report(self, breach: Breach) -> None:
+        journal = self.escrows.journals.get(breach.journal or 0)
+        name = f"escrow {journal.escrow.address}" if journal else self.replay.name_of(breach.fund)
+        what = breach.what, breach.expected, breach.found
+        self.findings.add(breach.check, name, *what, breach.position)
 
     def _check_funding(self, stored_balances: Mapping[int, Mapping[str, int]]) -> None:
         """The law, by the book's accounts, and term for term against the model's own count."""

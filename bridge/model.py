@@ -3,8 +3,9 @@
 `Escrow.decide` says what a step must lead to, and `Escrow.apply` what that does to the money.
 """
 
+import sys
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import StrEnum, auto
 
 from claimbook.bridge import events as facts
 from claimbook.bridge.abi import NOBODY, NOTHING
@@ -15,7 +16,7 @@ from claimbook.ledger.records import Movement
 LONGEST_WAIT = 3650 * 86400
 
 
-class Step(Enum):
+class Step(StrEnum):
     """What can be done to an open allocation."""
 
     CLAIM = auto()
@@ -82,26 +83,23 @@ class Escrow:
 
     def check(self, subject: str, fact: Fact, by: str, now: int) -> None:
         """Raise `NotAllowed` unless the escrow could log exactly this event now."""
-        match fact:
-            case facts.Locked(terms, job):
-                _require(subject == allocation_id(terms.deposit, job.ref), "not the job's id")
-                self.check_lock(terms, job, by, now)
-            case facts.Deposited(ref, _, amount):
-                _require(subject == deposit_id(self.chain, self.address, by, ref), "not its id")
-                _require(subject not in self.deposits, "the deposit exists")
-                _require(0 < amount < 2**112, "no such amount can be deposited")
-            case facts.Appointed() | facts.Withdrawn():
-                _require(subject in self.deposits, "no such deposit")
-                _require(by == funder_of(subject), "not the funder")
-                if isinstance(fact, facts.Withdrawn):
-                    _require(
-                        0 < fact.amount <= self.deposits[subject].free, "not that much is free"
-                    )
-            case facts.Collected(role, amount):
-                owed = self._open(subject).owed
-                _require(amount > 0 and owed[role : role + 1] == (amount,), "that is not owed")
-            case _:
-                self._check_step(subject, fact, by, now)
+        if type(fact) in _STEPS:
+            self._check_step(subject, fact, by, now)
+        elif type(fact) is facts.Locked:
+            _require(subject == allocation_id(fact.terms.deposit, fact.job.ref), "not the job's id")
+            self.check_lock(fact.terms, fact.job, by, now)
+        elif type(fact) is facts.Collected:
+            owed = self._open(subject).owed[fact.role : fact.role + 1]
+            _require(fact.amount > 0 and owed == (fact.amount,), "that is not owed")
+        elif type(fact) is facts.Deposited:
+            _require(subject == deposit_id(self.chain, self.address, by, fact.ref), "not its id")
+            _require(subject not in self.deposits, "the deposit exists")
+            _require(0 < fact.amount < 2**112, "no such amount can be deposited")
+        else:
+            _require(subject in self.deposits, "no such deposit")
+            _require(by == funder_of(subject), "not the funder")
+            if type(fact) is facts.Withdrawn:
+                _require(0 < fact.amount <= self.deposits[subject].free, "not that much is free")
 
     def check_lock(self, terms: Terms, job: Job, by: str, now: int) -> None:
         """Raise `NotAllowed` unless this job can be locked."""
@@ -127,117 +125,113 @@ class Escrow:
             parties = parent.job.beneficiary, funder_of(backing), self.deposits[backing].manager
             _require(by in parties or owners[0] in parties, "no party to the parent")
 
-        _require(
-            0 < job.amount < 2**112
-            and job.claim_by <= now + LONGEST_WAIT
-            and job.beneficiary not in (*no_payees, terms.verifier, terms.arbiter),
-            Outcome.BAD_JOB,
-        )
-        _require(now <= job.claim_by, Outcome.TOO_LATE)
-        ceiling = job.amount + terms.verifier_fee + terms.dispute_fee
-        _require(ceiling <= deposit.free, Outcome.UNFUNDED)
+        if (
+            not 0 < job.amount < 2**112
+            or job.claim_by > now + LONGEST_WAIT
+            or job.beneficiary in (*no_payees, terms.verifier, terms.arbiter)
+        ):
+            raise NotAllowed(Outcome.BAD_JOB)
+        if now > job.claim_by:
+            raise NotAllowed(Outcome.TOO_LATE)
+        if job.amount + terms.verifier_fee + terms.dispute_fee > deposit.free:
+            raise NotAllowed(Outcome.UNFUNDED)
 
     def decide(
-        self, subject: str, step: Step, by: str, now: int, amount: int = 0, result: str = NOTHING
+        self, subject: str, step: str, by: str, now: int, amount: int = 0, result: str = NOTHING
     ) -> Fact:
-        """The life of an allocation: the event that a step leads to, if every transfer works."""
+        """The life of an allocation: the event that a `Step` leads to, if every transfer works."""
         it = self._open(subject)
         terms, job = it.terms, it.job
-
-        def allow(*parties: str, least: int = 0) -> None:
-            _require(by in parties, Outcome.WRONG_PARTY)
-            _require(now <= it.due, Outcome.TOO_LATE)
-            _require(least <= amount <= it.claim, Outcome.WRONG_AMOUNT)
-
-        if step is Step.EXPIRE and it.state != "settled":
-            _require(now > it.due, Outcome.TOO_EARLY)
+        if step == "expire" and it.state != "settled" and now <= it.due:
+            raise NotAllowed(Outcome.TOO_EARLY)
         match it.state, step:
-            case "locked", Step.CLAIM:
-                allow(job.beneficiary)
+            case "locked", "claim":
+                _allow(it, by == job.beneficiary, now, amount)
                 return facts.Claimed(amount, result)
-            case "claimed", Step.VERDICT:
-                allow(terms.verifier)
+            case "claimed", "verdict":
+                _allow(it, by == terms.verifier, now, amount)
                 return _verdict(it, amount, judged=True)
-            case "locked", Step.VERDICT if terms.claim_optional:
-                allow(terms.verifier, least=job.amount)
+            case "locked", "verdict" if terms.claim_optional:
+                _allow(it, by == terms.verifier, now, amount, least=job.amount)
                 return _verdict(it, amount, judged=True)
-            case "locked", Step.GIVE_UP:
-                allow(job.beneficiary)
+            case "locked", "give_up":
+                _allow(it, by == job.beneficiary, now, amount)
                 return _settlement(it, Cause.GIVEN_UP, 0, judged=False)
-            case "locked", Step.EXPIRE:
+            case "locked", "expire":
                 return _settlement(it, Cause.NEVER_DELIVERED, 0, judged=False)
-            case "claimed", Step.EXPIRE:
+            case "claimed", "expire":
                 return _verdict(it, it.claim if terms.silence_pays else 0, judged=False)
-            case "decided", Step.DISPUTE:
-                allow(job.beneficiary, funder_of(terms.deposit))
+            case "decided", "dispute":
+                _allow(it, by in (job.beneficiary, funder_of(terms.deposit)), now, amount)
                 return facts.Disputed()
-            case "disputed", Step.RULE:
-                allow(terms.arbiter)
+            case "disputed", "rule":
+                _allow(it, by == terms.arbiter, now, amount)
                 return _settlement(it, Cause.RULED, amount, judged=it.judged)
-            case (("decided" | "disputed"), Step.EXPIRE):
+            case (("decided" | "disputed"), "expire"):
                 cause = Cause.UNDISPUTED if it.state == "decided" else Cause.NEVER_RULED
                 return _settlement(it, cause, it.award, judged=it.judged)
         raise NotAllowed(Outcome.WRONG_STATE)
 
     def apply(self, subject: str, fact: Fact, by: str, now: int) -> list[Movement]:
         """Take in an event that passed `check`, and say how it moves its deposit's money."""
-        match fact:
-            case facts.Locked(terms, job):
-                it = self.allocations[subject] = Allocation(terms, job, job.claim_by, job.amount)
-                deposit, ceiling = self.deposits[terms.deposit], it.ceiling
-                deposit.free -= ceiling
-                deposit.locked += ceiling
-                return [("free", "locked", ceiling)]
-            case facts.Settled():
-                return self._settle(subject, fact, now)
-            case facts.Claimed(amount):
-                it = self.allocations[subject]
-                it.state, it.due, it.claim = "claimed", now + it.terms.verdict_window, amount
-            case facts.Decided(award, judged):
-                it = self.allocations[subject]
-                it.state, it.due = "decided", now + it.terms.dispute_window
-                it.award, it.judged = award, judged
-            case facts.Disputed():
-                it = self.allocations[subject]
-                it.state, it.due, it.disputed_by = "disputed", now + it.terms.ruling_window, by
-            case facts.Collected(role, amount):
-                it = self.allocations[subject]
-                it.owed = (*it.owed[:role], 0, *it.owed[role + 1 :])
-                if not any(it.owed):
-                    del self.allocations[subject]
-                return [(_waiting(it, role), self._transfer(it, role, amount), amount)]
-            case facts.Deposited(_, token, amount):
-                self.deposits[subject] = Deposit(token, deposited=amount, free=amount)
-                return [("boundary", "free", amount)]
-            case facts.Withdrawn(amount):
-                self.deposits[subject].free -= amount
-                self.deposits[subject].refunded += amount
-                return [("free", "refunded", amount)]
-            case facts.Appointed(manager):
-                self.deposits[subject].manager = manager
+        if type(fact) is facts.Locked:
+            terms, job = fact.terms, fact.job
+            it = self.allocations[subject] = Allocation(terms, job, job.claim_by, job.amount)
+            deposit, ceiling = self.deposits[terms.deposit], it.ceiling
+            deposit.free -= ceiling
+            deposit.locked += ceiling
+            return [("free", "locked", ceiling)]
+        if type(fact) is facts.Settled:
+            return self._settle(subject, fact, now)
+        if type(fact) is facts.Claimed:
+            it = self.allocations[subject]
+            it.state, it.due, it.claim = "claimed", now + it.terms.verdict_window, fact.amount
+        elif type(fact) is facts.Decided:
+            it = self.allocations[subject]
+            it.state, it.due = "decided", now + it.terms.dispute_window
+            it.award, it.judged = fact.award, fact.judged
+        elif type(fact) is facts.Disputed:
+            it = self.allocations[subject]
+            it.state, it.due, it.disputed_by = "disputed", now + it.terms.ruling_window, by
+        elif type(fact) is facts.Collected:
+            it, role, amount = self.allocations[subject], fact.role, fact.amount
+            it.owed = (*it.owed[:role], 0, *it.owed[role + 1 :])
+            if not any(it.owed):
+                del self.allocations[subject]
+            return [(_waiting(it, role), self._transfer(it, role, amount), amount)]
+        elif type(fact) is facts.Deposited:
+            token = sys.intern(fact.token)  # a deposit is kept for good, and tokens are few
+            self.deposits[subject] = Deposit(token, deposited=fact.amount, free=fact.amount)
+            return [("boundary", "free", fact.amount)]
+        elif type(fact) is facts.Withdrawn:
+            self.deposits[subject].free -= fact.amount
+            self.deposits[subject].refunded += fact.amount
+            return [("free", "refunded", fact.amount)]
+        elif type(fact) is facts.Appointed:
+            self.deposits[subject].manager = fact.manager
         return []
 
     def _open(self, subject: str) -> Allocation:
-        _require(subject in self.allocations, "no such allocation is open")
-        return self.allocations[subject]
+        if (it := self.allocations.get(subject)) is None:
+            raise NotAllowed("no such allocation is open")
+        return it
 
     def _check_step(self, subject: str, fact: Fact, by: str, now: int) -> None:
         """Work out which step an event tells of, and decide that step again."""
-        step, amount, result = Step.EXPIRE, 0, NOTHING
-        match fact:
-            case facts.Settled(cause, award):
-                step = _SETTLING_STEPS.get(cause, Step.EXPIRE)
-                amount = award if step is not Step.EXPIRE else 0
-                if fact.unpaid:  # whether a transfer works is the token's to say
-                    shares = sum(1 << role for role, share in enumerate(fact.shares) if share)
-                    _require(fact.unpaid & ~shares == 0, "a share of nothing is owed")
-                    fact = facts.Settled(cause, award, *fact.shares, 0)
-            case facts.Claimed(amount, result):
-                step = Step.CLAIM
-            case facts.Decided(amount, judged=True):
-                step = Step.VERDICT
-            case facts.Disputed():
-                step = Step.DISPUTE
+        step, amount, result = "expire", 0, NOTHING
+        if type(fact) is facts.Settled:
+            if fact.cause in _SETTLING_STEPS:
+                step, amount = _SETTLING_STEPS[fact.cause], fact.award
+            if fact.unpaid:  # whether a transfer works is the token's to say
+                shares = sum(1 << role for role, share in enumerate(fact.shares) if share)
+                _require(fact.unpaid & ~shares == 0, "a share of nothing is owed")
+                fact = facts.Settled(fact.cause, fact.award, *fact.shares, 0)
+        elif type(fact) is facts.Claimed:
+            step, amount, result = "claim", fact.amount, fact.result
+        elif type(fact) is facts.Decided and fact.judged:
+            step, amount = "verdict", fact.award
+        elif type(fact) is facts.Disputed:
+            step = "dispute"
         due = self.decide(subject, step, by, now, amount, result)
         if due != fact:
             raise NotAllowed(f"the step leads to {due}")
@@ -269,11 +263,21 @@ class Escrow:
 
 
 _FUNDER = 3
-_SETTLING_STEPS: dict[int, Step] = {
-    Cause.GIVEN_UP: Step.GIVE_UP,
-    Cause.JUDGED: Step.VERDICT,
-    Cause.RULED: Step.RULE,
+_STEPS = {facts.Claimed, facts.Decided, facts.Disputed, facts.Settled}
+_SETTLING_STEPS: dict[int, str] = {
+    Cause.GIVEN_UP: "give_up",
+    Cause.JUDGED: "verdict",
+    Cause.RULED: "rule",
 }
+
+
+def _allow(it: Allocation, is_party: bool, now: int, amount: int, least: int = 0) -> None:
+    if not is_party:
+        raise NotAllowed(Outcome.WRONG_PARTY)
+    if now > it.due:
+        raise NotAllowed(Outcome.TOO_LATE)
+    if not least <= amount <= it.claim:
+        raise NotAllowed(Outcome.WRONG_AMOUNT)
 
 
 def _verdict(it: Allocation, award: int, *, judged: bool) -> Fact:
@@ -288,13 +292,13 @@ def _settlement(it: Allocation, cause: Cause, award: int, *, judged: bool) -> fa
     disputed_in_vain = it.disputed_by == it.job.beneficiary and award <= it.award
     to_beneficiary = award - min(award, to_arbiter) if disputed_in_vain else award
     to_funder = it.ceiling - to_beneficiary - to_verifier - to_arbiter
-    return facts.Settled(cause.value, award, to_beneficiary, to_verifier, to_arbiter, to_funder, 0)
+    return facts.Settled(int(cause), award, to_beneficiary, to_verifier, to_arbiter, to_funder, 0)
 
 
 def _waiting(it: Allocation, role: int) -> str:
     return "refundable" if role == _FUNDER else f"payable:{it.payees[role]}"
 
 
-def _require(condition: bool, otherwise: Outcome | str) -> None:
+def _require(condition: bool, otherwise: str) -> None:
     if not condition:
         raise NotAllowed(otherwise)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from typing import NamedTuple
 
 from claimbook.bridge.cursor import Cursor, Source
 from claimbook.bridge.model import Escrow, NotAllowed
@@ -20,12 +21,20 @@ SOLVENCY = "solvency"
 """The check that the escrow holds at least what is locked and free."""
 
 
+class Complete(NamedTuple):
+    """The finalized block through which a book says that it has every event."""
+
+    block: int = 0
+    time: int = 0
+
+
 def compare_chain(
     node: Node,
     replay: Replay,
     journal: Journal,
     report: EscrowReport,
     answered_for: Collection[str],
+    complete: Complete,
 ) -> list[TokenReport]:
     """Read the contract at a recent block, bring the model up to that block, and compare them.
 
@@ -39,7 +48,7 @@ def compare_chain(
     report.block = chain.block.number
     findings.cases[CONTRACT] += 1 + len(chain.counters)
     try:
-        _catch_up(escrow, chain, report, findings)
+        _catch_up(escrow, chain, report, complete, findings)
     except Broken as fault:
         findings.add(CONTRACT, f"escrow {escrow.address}", "journal", "the book's events", fault)
 
@@ -77,13 +86,18 @@ def asset_of(replay: Replay, chain: int, token: str) -> Asset:
     return Asset(chain, token) if asset is None else replay.assets[asset]
 
 
-def _catch_up(escrow: Escrow, chain: Snapshot, report: EscrowReport, findings: Findings) -> None:
+def _catch_up(
+    escrow: Escrow, chain: Snapshot, report: EscrowReport, complete: Complete, findings: Findings
+) -> None:
     final = chain.finalized.number if chain.finalized else -1
     lag = not_final = 0
-    refusals = []
+    refusals, lost = [], None
     for batch in chain.tail():
         for event in batch:
-            if event.provenance.block <= final:
+            block = event.provenance.block
+            if not lost and (block <= complete.block or event.time < complete.time):
+                lost = event.sequence
+            if block <= final:
                 lag += 1
             else:
                 not_final += 1
@@ -94,6 +108,9 @@ def _catch_up(escrow: Escrow, chain: Snapshot, report: EscrowReport, findings: F
                 refusals.append((event, refusal))
     # Only now are the events known to be the contract's own.
     report.lag, report.not_final = lag, not_final
+    if lost:  # such a book is not merely behind: its statements are called final without it
+        what = f"event {lost}, from a time for which the book is said to be complete"
+        findings.add(CONTRACT, f"escrow {escrow.address}", what, "a record", "none")
     for event, reason in refusals:
         findings.add(CONTRACT, event.id, f"event {event.sequence}", "a legal step", reason)
 

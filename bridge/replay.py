@@ -1,6 +1,7 @@
-"""The escrows' part of a replay: each observation is folded, and decided again by the model."""
+"""The escrows' part of a replay: each observation is decided again by the model."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import msgspec
 
@@ -8,14 +9,13 @@ from claimbook.bridge import events as facts
 from claimbook.bridge import model
 from claimbook.bridge.abi import NOBODY, NOTHING
 from claimbook.bridge.events import Event, decode
-from claimbook.bridge.journal import START, Mark, continues, mark_of, sequence_of
+from claimbook.bridge.journal import START, Mark, mark_of
+from claimbook.bridge.seals import EVENT_KINDS, JOURNALS
+from claimbook.ledger.budgets.requests import Address
 from claimbook.ledger.records import Record
 from claimbook.ledger.replay import NO_POSTING, Fund, Illegal, Posting, Replay
 from claimbook.ledger.store import Row
 from claimbook.ledger.stored import Stored
-
-JOURNALS = "journals"
-"""The check that each escrow's events are whole, unaltered and in order."""
 
 _JOURNAL = ("id", "chain", "address")
 _DEPOSIT = ("fund", "id", "journal", "manager")
@@ -24,12 +24,10 @@ _ALLOCATION = (
     *("verdict_window", "dispute_window", "ruling_window", "state", "due", "unpaid", "latest"),
 )
 
-_KINDS = {kind: kind.__name__.lower() for kind in facts.Fact.__args__}
 
-
-class _Followed(msgspec.Struct):
-    chain: int
-    address: str
+class _Followed(msgspec.Struct, forbid_unknown_fields=True):
+    chain: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+    address: Address  # in any other spelling, one escrow could be followed and counted twice
 
 
 @dataclass
@@ -38,12 +36,17 @@ class Journal:
 
     id: int
     escrow: model.Escrow
-    mark: Mark = START
+    events: int = 0
     latest: Event | None = None
     funds: dict[str, int] = field(default_factory=dict)
     """Each deposit's fund."""
     positions: dict[str, list[int]] = field(default_factory=dict)
     """The first and the latest record of each allocation that the model still has."""
+
+    @property
+    def mark(self) -> Mark:
+        """Where the journal stands."""
+        return mark_of(self.latest) if self.latest else START
 
 
 class Escrows:
@@ -51,19 +54,20 @@ class Escrows:
 
     def __init__(self, replay: Replay, stored: Stored) -> None:
         self.journals: dict[int, Journal] = {}
-        self._replay = replay
+        self._replay, self._has_store = replay, stored.store is not None
         self._expect_journal = stored.table("journal", _JOURNAL, lambda row: f"escrow {row[2]}")
         self._expect_deposit = stored.table("deposit", _DEPOSIT, lambda row: f"deposit {row[1]}")
         self._expect_allocation = stored.table(
             "allocation", _ALLOCATION, lambda r: f"allocation {r[1]} of {replay.name_of(r[3])}"
         )
         replay.models["journal"] = self._follow
-        replay.models.update(dict.fromkeys(_KINDS.values(), self._observe))
+        replay.models.update(dict.fromkeys(EVENT_KINDS.values(), self._observe))
 
     def finish(self) -> None:
         """Say how all that is still open must be stored."""
         for journal in self.journals.values():
             escrow = journal.escrow
+            self._replay.findings.cases[JOURNALS] += journal.events
             self._expect_journal((journal.id, escrow.chain, escrow.address))
             for name, deposit in escrow.deposits.items():
                 manager = _unless(NOBODY, deposit.manager)
@@ -84,8 +88,8 @@ class Escrows:
         journal = self.journals.get(record.journal or 0)
         if journal is None:
             raise Illegal("journal", "one that the book follows", record.journal)
-        event = decode(record.body)
-        self._fold(journal, record, event)
+        event = journal.latest = decode(record.body)
+        journal.events += 1
 
         escrow, name, fact = journal.escrow, event.id, event.fact
         allocation = escrow.allocations.get(name)
@@ -109,25 +113,10 @@ class Escrows:
         positions = journal.positions[name]
         positions[1] = record.position
         if name not in escrow.allocations:
-            self._expect_allocation(_row(journal, name, allocation))
+            if self._has_store:
+                self._expect_allocation(_row(journal, name, allocation))
             del journal.positions[name]
         return journal.funds[allocation.terms.deposit], positions[0], movements
-
-    def _fold(self, journal: Journal, record: Record, event: Event) -> None:
-        """A fault here is reported and passed, so that what follows is still decided."""
-        findings = self._replay.findings
-        findings.cases[JOURNALS] += 1
-        stated = (record.kind, record.sequence, record.time, record.actor)
-        shown = (_KINDS[type(event.fact)], event.sequence, event.time, event.by)
-        if stated != shown:
-            names = "kind", "sequence number", "time", "actor"
-            subject = self._replay.name_of(record.fund)
-            findings.compare(JOURNALS, subject, names, shown, stated, record.position)
-        if not continues(journal.mark, event):
-            subject, due = f"escrow {journal.escrow.address}", sequence_of(journal.mark) + 1
-            found = "one whose digest does not fold" if due == event.sequence else event.sequence
-            findings.add(JOURNALS, subject, "next event", due, found, record.position)
-        journal.mark, journal.latest = mark_of(event), event
 
     def _open_fund(self, journal: Journal, record: Record, deposit: str, token: str) -> None:
         asset = self._replay.asset_ids.get((journal.escrow.chain, token))
@@ -141,11 +130,11 @@ def _row(journal: Journal, name: str, it: model.Allocation) -> Row:
     terms, (first, latest) = it.terms, journal.positions[name]
     unpaid = sum(1 << role for role, share in enumerate(it.owed) if share) if any(it.owed) else 0
     return (
-        *(first, name, journal.id, journal.funds[terms.deposit], _unless(NOTHING, terms.parent)),
-        *(it.job.beneficiary, terms.verifier, _unless(NOBODY, terms.arbiter)),
-        *(terms.verdict_window, terms.dispute_window, terms.ruling_window),
-        *(it.state, it.due if it.state != "settled" or unpaid else None, unpaid, latest),
-    )
+        first, name, journal.id, journal.funds[terms.deposit], _unless(NOTHING, terms.parent),
+        it.job.beneficiary, terms.verifier, _unless(NOBODY, terms.arbiter),
+        terms.verdict_window, terms.dispute_window, terms.ruling_window,
+        it.state, it.due if it.state != "settled" or unpaid else None, unpaid, latest,
+    )  # fmt: skip
 
 
 def _unless(blank: str, value: str) -> str | None:

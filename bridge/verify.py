@@ -3,9 +3,8 @@
 import os
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 
@@ -15,9 +14,9 @@ from claimbook.bridge.node import Node
 from claimbook.bridge.report import Reconciliation
 from claimbook.bridge.trust import Trust
 from claimbook.bridge.witnesses import SIGNERS, Proof, Witnesses
-from claimbook.ledger.errors import BadInput
 from claimbook.ledger.evidence import Manifest, Progress, read_manifest, read_records
 from claimbook.ledger.findings import Verdict
+from claimbook.ledger.records import Record
 from claimbook.ledger.succession import Term
 
 MANIFEST = "manifest"
@@ -76,18 +75,10 @@ def verify(
     witnesses = Witnesses(audit, trust, nodes)
     # Which anchors there are is known only at the end, so the hashes wait on disk.
     with tempfile.TemporaryFile() as hashes:
-        count = 0
-        for page in read_records(folder):
-            with _within_limits(folder):
-                audit.run(witnesses.watch(page))
-            if nodes:
-                hashes.write(b"".join([record.hash for record in page]))
-            if (count := count + len(page)) > manifest.position:
-                break
-            if on_progress:
-                on_progress(count, manifest.position)
-        with _within_limits(folder):
-            audit.finish()
+        records = _stream(folder, manifest.position, hashes if nodes else None, on_progress)
+        audit.run(witnesses.watch(records), manifest.position)
+        audit.finish()
+        count = hashes.tell() // _HASH
 
         def hash_at(position: int) -> bytes:
             hashes.seek(max(0, min(position - 1, count)) * _HASH)
@@ -124,15 +115,18 @@ def verify(
     return Verification(report, proofs, witnesses.terms)
 
 
-@contextmanager
-def _within_limits(folder: Path) -> Iterator[None]:
-    """A package can hold values that no book could, and that the replay cannot even compare."""
-    try:
-        yield
-    except RecursionError:
-        raise BadInput(f"a record in {folder} is nested too deeply") from None
-    except (OverflowError, ValueError):
-        raise BadInput(f"a record in {folder} holds a number that is out of range") from None
+def _stream(
+    folder: Path, total: int, hashes: IO[bytes] | None, on_progress: Progress | None
+) -> Iterator[Record]:
+    count = 0
+    for page in read_records(folder):
+        yield from page
+        if hashes:
+            hashes.write(b"".join([record.hash for record in page]))
+        if (count := count + len(page)) > total:
+            return
+        if on_progress:
+            on_progress(count, total)
 
 
 def _check_manifest(

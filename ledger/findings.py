@@ -66,7 +66,9 @@ class Findings:
         """Report a fault."""
         self._counts[check] += 1
         if self._counts[check] <= MOST_FINDINGS:
-            self.kept.append(Finding(check, subject, what, _text(expected), _text(found), position))
+            self.kept.append(
+                Finding(check, subject, what, as_text(expected), as_text(found), position)
+            )
 
     def compare(
         self,
@@ -100,7 +102,8 @@ class Findings:
         return Tally(check, self.cases[check], self._counts[check], result)
 
 
-def _text(value: object) -> str:
+def as_text(value: object) -> str:
+    """A value as a finding shows it."""
     if isinstance(value, bytes):
         return "0x" + value.hex()
     return "none" if value is None else str(value)

@@ -1,10 +1,12 @@
 """Deciding a history again, record by record, with none of the code that wrote it.
 
-This is the frame: the order, the hash chain, the asset registry and the balances. What each other
-kind of record may do is for a model to say.
+This is the frame: the asset registry, the postings and the balances. What each other kind of record
+may do is for a model to say.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -25,6 +27,9 @@ Posting = tuple[int | None, int | None, Sequence[Movement]]
 NO_POSTING: Posting = (None, None, ())
 
 Decide = Callable[[Record], Posting]
+
+_AMOUNT = re.compile("0|[1-9][0-9]{0,35}")
+_MOST_DECIMALS = 255
 
 
 class Illegal(Exception):
@@ -56,26 +61,20 @@ class Replay:
         self.models: dict[str, Decide] = {assets.KIND: self._register_asset}
         """For each kind of record, what decides it. It raises `Illegal`, or gives the posting."""
 
-    def run(self, records: Iterable[Record]) -> None:
-        """Take the next records in."""
-        position, previous = self.head
-        count = posted = 0
-        for record in records:
-            if record.position != position + 1:
-                self._report(HISTORY, record, Illegal("position", position + 1, record.position))
-            elif (due := record.hash_after(previous)) != record.hash:
-                self._report(HISTORY, record, Illegal("hash", due, record.hash))
-            position, previous = record.position, record.hash
+    def run(self, page: Sequence[Record]) -> None:
+        """Take the next records in: one or more."""
+        posted = 0
+        for record in page:
             try:
-                self._decide(record)
+                movements = self._decide(record)
             except Illegal as fault:
-                self._report(POSTINGS, record, fault)
-            count += 1
-            if record.legs:
-                self._add_up(record)
+                self._report(record, fault)
+                movements = recorded(record)  # stored balances answer to these, right or wrong
+            if movements and record.fund is not None:
+                self._add_up(record, record.fund, movements)
                 posted += 1
-        self.head = Head(position, previous)
-        self.findings.cases.update({HISTORY: count, POSTINGS: posted})
+        self.head = Head(page[-1].position, page[-1].hash)
+        self.findings.cases.update({HISTORY: len(page), POSTINGS: posted})
 
     def name_of(self, fund: int | None) -> str:
         """What a finding calls a fund."""
@@ -83,51 +82,68 @@ class Replay:
             return "the book"
         return self.funds[fund].name if fund in self.funds else f"fund {fund}"
 
-    def _decide(self, record: Record) -> None:
+    def _decide(self, record: Record) -> Sequence[Movement]:
         decide = self.models.get(record.kind)
         if decide is None:
             raise Illegal("kind of record", "a known one", repr(record.kind))
         try:
             fund, subject, movements = decide(record)
-        except (ValueError, msgspec.DecodeError) as error:
+        except (ValueError, RecursionError, msgspec.DecodeError) as error:
             raise Illegal("body", f"that of a {record.kind} record", error) from None
 
-        legs = [(source, target, str(amount)) for source, target, amount in movements]
         if fund != record.fund:
             raise Illegal("fund", fund, record.fund, self.name_of(fund))
         if subject != record.subject:
             raise Illegal("subject", subject, record.subject)
-        if (legs or record.legs) and legs != list(record.legs):
-            raise Illegal("posting", _describe(legs), _describe(record.legs))
+        if movements or record.legs:
+            legs = [(source, target, f"{amount}") for source, target, amount in movements]
+            if legs != list(record.legs):
+                raise Illegal("posting", _describe(legs), _describe(record.legs))
+        return movements
 
-    def _add_up(self, record: Record) -> None:
-        """Apply the movements as recorded, right or wrong: stored balances answer to these."""
-        if record.fund is None:
-            return
-        if record.fund not in self.funds:
-            self.funds[record.fund] = Fund(self.name_of(record.fund), None)
-        balances = self.funds[record.fund].balances
-        for source, target, digits in record.legs:
-            try:
-                amount = int(digits)
-            except ValueError:
-                continue  # it is not the posting that was due, and has been reported as such
+    def _add_up(self, record: Record, fund: int, movements: Sequence[Movement]) -> None:
+        if fund not in self.funds:
+            self.funds[fund] = Fund(self.name_of(fund), None)
+        balances = self.funds[fund].balances
+        for source, target, amount in movements:
             left = balances[source] = balances.get(source, 0) - amount
-            balances[target] = balances.get(target, 0) + amount
+            if target in balances:
+                balances[target] += amount
+            else:
+                balances[sys.intern(target)] = amount  # many funds pay the same payee
             if left < 0 and source != BOUNDARY:
-                self._report(POSTINGS, record, Illegal(f"balance of {source}", "0 or more", left))
+                self._report(record, Illegal(f"balance of {source}", "0 or more", left))
 
     def _register_asset(self, record: Record) -> Posting:
         asset = msgspec.json.decode(record.body, type=Asset)
+        name = f"token {asset.token}"
         if (asset.chain, asset.token) in self.asset_ids:
-            raise Illegal("registrations", 1, 2, f"token {asset.token}")
+            raise Illegal("registrations", 1, 2, name)
+        if not 0 <= asset.chain < 2**63:
+            raise Illegal("chain", "a chain's id", asset.chain, name)
+        if not 0 <= (asset.decimals or 0) <= _MOST_DECIMALS:
+            raise Illegal("decimals", f"0 to {_MOST_DECIMALS}", asset.decimals, name)
         self.assets[record.position] = asset
         self.asset_ids[asset.chain, asset.token] = record.position
         return NO_POSTING
 
-    def _report(self, check: str, record: Record, fault: Illegal) -> None:
-        subject = fault.subject or self.name_of(record.fund)
-        self.findings.add(check, subject, fault.what, fault.expected, fault.found, record.position)
+    def _report(self, record: Record, fault: Illegal) -> None:
+        subject, position = fault.subject or self.name_of(record.fund), record.position
+        self.findings.add(POSTINGS, subject, fault.what, fault.expected, fault.found, position)
+
+
+def amount_of(digits: object) -> int | None:
+    """What a cell holds, if that is an amount as the book spells one."""
+    return int(digits) if type(digits) is str and _AMOUNT.fullmatch(digits) else None
+
+
+def recorded(record: Record) -> list[Movement]:
+    """A record's movements, right or wrong, without those that have no amount."""
+    return [
+        (source, target, amount)
+        for source, target, digits in record.legs
+        if (amount := amount_of(digits))
+    ]
 
 
 def _describe(legs: Sequence[Leg]) -> str:

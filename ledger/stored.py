@@ -1,5 +1,6 @@
 """Holding what the book stores against what its history leads to, and putting it right."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import msgspec
@@ -7,7 +8,7 @@ import msgspec
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.findings import Findings
 from claimbook.ledger.records import BOUNDARY
-from claimbook.ledger.replay import HISTORY, Replay
+from claimbook.ledger.replay import HISTORY, Replay, amount_of
 from claimbook.ledger.store import Row, Store, pages
 
 BALANCES = "balances"
@@ -20,6 +21,7 @@ Repair = tuple[str, Row]
 """A statement and its parameters."""
 
 _PAGE = 4096
+_BITS = 1024
 
 
 class Stored:
@@ -28,7 +30,7 @@ class Stored:
     def __init__(self, replay: Replay, store: Store | None) -> None:
         self.repairs: list[Repair] = []
         """What would make the store agree with the history. Nothing here runs them."""
-        self._replay, self._store = replay, store
+        self._replay, self.store = replay, store
         self._tables: list[_Table] = []
 
     def table(
@@ -39,15 +41,15 @@ class Stored:
         The first column is the key, and the one at index `position` is a position that no other
         row has. `name` gives a row's name in a finding.
         """
-        if self._store is None:
+        if self.store is None:
             return lambda _row: None
         findings, repairs = self._replay.findings, self.repairs
-        self._tables.append(_Table(self._store, table, columns, position, name, findings, repairs))
+        self._tables.append(_Table(self.store, table, columns, position, name, findings, repairs))
         return self._tables[-1].expect
 
     def finish(self) -> dict[int, Mapping[str, int]]:
         """Compare all that is left. Returns the stored balances of each fund where they differ."""
-        replay, store = self._replay, self._store
+        replay, store = self._replay, self.store
         if store is None:
             return {}
         expect = self.table("asset", ("id", *Asset.__struct_fields__), lambda r: f"token {r[2]}")
@@ -65,8 +67,8 @@ class Stored:
             summed = replay.funds[key].balances if key in replay.funds else {}
             replay.findings.cases[BALANCES] += len(stored)
             if stored != summed:
-                differing[key] = {name: sum_ for name, sum_ in stored.items() if sum_ is not None}
-                for account in sorted(stored.keys() | summed.keys()):
+                differing[key] = {str(name): sum_ or 0 for name, sum_ in stored.items()}
+                for account in sorted(stored.keys() | summed.keys(), key=str):
                     self._compare_balance(key, account, summed.get(account), stored.get(account))
         return differing
 
@@ -101,7 +103,8 @@ class _Table:
         self._position = position
         self._waiting: dict[object, Row] = {}
         self._matched = 0
-        self._seen = bytearray()  # a bit for each position
+        self._seen: defaultdict[int, int] = defaultdict(int)
+        """A bit for each position, `_BITS` to a word."""
 
     def expect(self, row: Row) -> None:
         self._waiting[row[0]] = row
@@ -114,27 +117,31 @@ class _Table:
             return
         for rows in pages(self._store, self._table, self._columns):
             for row in rows:
-                byte, bit = divmod(row[self._position], 8)
-                if 0 <= byte < len(self._seen) and self._seen[byte] >> bit & 1:
-                    self._seen[byte] ^= 1 << bit
-                else:
+                if not self._tick_off(row[self._position]):
                     self._unexpected(row)
+
+    def _tick_off(self, position: object) -> bool:
+        """Whether a row was expected at this position. It says so once."""
+        if type(position) is not int:
+            return False
+        word, bit = divmod(position, _BITS)
+        if expected := bool(self._seen.get(word, 0) >> bit & 1):
+            self._seen[word] ^= 1 << bit
+        return expected
 
     def _compare(self) -> None:
         waiting, self._waiting = self._waiting, {}
         if not waiting:
             return
         self._findings.cases[STATES] += len(waiting)
-        last = max(row[self._position] for row in waiting.values())
-        self._seen += bytes(max(0, last // 8 + 1 - len(self._seen)))
-        query = f"{self._select} WHERE {self._columns[0]} = ANY(?)"
+        query, seen = f"{self._select} WHERE {self._columns[0]} = ANY(?)", self._seen
         for found in self._store.query(query, list(waiting)):
-            row = waiting.pop(found[0])
-            byte, bit = divmod(row[self._position], 8)
-            self._seen[byte] |= 1 << bit
-            self._matched += 1
-            if row != found:
-                self._different(row, found)
+            if row := waiting.pop(found[0], None):
+                position = row[self._position]
+                seen[position // _BITS] |= 1 << position % _BITS
+                self._matched += 1
+                if row != found:
+                    self._different(row, found)
         for row in waiting.values():
             self._missing(row)
 
@@ -172,14 +179,17 @@ def _find_stray_movements(store: Store, replay: Replay) -> None:
 def _balances(store: Store, replay: Replay) -> Iterator[tuple[int, dict[str, int | None]]]:
     """Each fund's stored balances, signed as entries sum, and None where one is no amount."""
     stored = {fund for (fund,) in store.query("SELECT DISTINCT fund FROM account")}
-    funds = sorted(replay.funds.keys() | stored)
+    funds = sorted(replay.funds.keys() | {fund for fund in stored if type(fund) is int})
     for start in range(0, len(funds), _PAGE // 8):
         page: dict[int, dict[str, int | None]] = {f: {} for f in funds[start : start + _PAGE // 8]}
         for fund, account, digits in store.query(
             "SELECT fund, name, balance FROM account WHERE fund = ANY(?)", list(page)
         ):
-            page[fund][account] = _signed(account, int(digits) if digits.isdecimal() else None)
+            page[fund][account] = _signed(account, amount_of(digits))
         yield from page.items()
+    for fund in stored.difference(funds):  # SQLite lets any column hold text or bytes
+        rows = store.query("SELECT name FROM account WHERE fund = ?", fund)
+        yield fund, {account: None for (account,) in rows}
 
 
 def _signed(account: str, balance: int | None) -> int | None:

@@ -15,6 +15,11 @@ from claimbook.ledger.store import Row, Store
 PAGE = 512
 PAYOUT_COLUMNS = "position, fund, latest, (SELECT kind FROM record WHERE position = latest)"
 
+_PAYING = (
+    "AND kind IN ('settled', 'collected') AND (SELECT ? IN (beneficiary, verifier, arbiter)"
+    " FROM allocation WHERE allocation.position = record.subject)"
+)
+
 
 class Scope(NamedTuple):
     """The whole book, one deposit, all of a funder's, or what one payee earned in any role."""
@@ -69,15 +74,10 @@ def positions(store: Store, scope: Scope, journal: int) -> Iterator[int]:
     if scope.kind == "book":
         sql = "SELECT sequence, position FROM record WHERE journal = ? AND sequence > ? ORDER BY 1"
         return (position for page in pages(store, sql, journal) for _, position in page)
-    if scope.kind == "payee":
-        sql = (
-            f"SELECT {PAYOUT_COLUMNS} FROM allocation WHERE ? IN (beneficiary, verifier, arbiter)"
-            " AND state = 'settled' AND journal = ? AND position > ? ORDER BY position"
-        )
+    if scope.payee:
         return _interleaved(
-            (allocation, iter(its_payouts))
-            for page in pages(store, sql, scope.id, journal)
-            for allocation, its_payouts in payouts(store, page).items()
+            (fund, _of_fund(store, fund, _PAYING, scope.payee))
+            for fund in _paying(store, scope.payee, journal)
         )
     # A deposit's id begins with its funder's address, and no hex digit comes after `g`.
     funds = store.query(
@@ -117,11 +117,25 @@ def pages(store: Store, sql: str, *parameters: object) -> Iterator[list[Row]]:
         after = page[-1][0]
 
 
-def _of_fund(store: Store, fund: int) -> Iterator[int]:
-    # With `fund = ?`, PostgreSQL may walk the whole history in search of a fund that is common.
+def _paying(store: Store, payee: str, journal: int) -> list[int]:
+    """The funds of the deposits that can have an entry for a payee."""
+    # An award that a dispute fee took whole is an entry, and yet opens no account.
+    rows = store.query(
+        "SELECT fund, (SELECT journal FROM deposit WHERE deposit.fund = paying.fund) FROM ("
+        " SELECT fund FROM account WHERE name IN (?, ?)"
+        " UNION SELECT fund FROM allocation WHERE beneficiary = ?) AS paying",
+        *(f"paid:{payee}", f"payable:{payee}", payee),
+    )
+    return sorted(fund for fund, where in rows if where == journal)
+
+
+def _of_fund(store: Store, fund: int, only: str = "", *parameters: str) -> Iterator[int]:
     # With `fund = ?`, PostgreSQL could walk the whole history in search of a fund that is common.
-    sql = "SELECT position FROM record WHERE fund = ANY(?) AND position > ? ORDER BY fund, position"
-    return (position for page in pages(store, sql, [fund]) for (position,) in page)
+    sql = (
+        f"SELECT position FROM record WHERE fund = ANY(?) {only} AND position > ?"
+        " ORDER BY fund, position"
+    )
+    return (position for page in pages(store, sql, [fund], *parameters) for (position,) in page)
 
 
 def _interleaved(runs: Iterable[tuple[int, Iterator[int]]]) -> Iterator[int]:

@@ -17,7 +17,7 @@ from claimbook.bridge.statements.trial import TrialBalance
 def statement(found: Statement, entries: Iterable[Entry]) -> Iterator[str]:
     """A whole statement."""
     yield from _members(summary_values(found))
-    yield from _array("entries", (entry_values(entry, found.period) for entry in entries))
+    yield from array("entries", (entry_values(entry, found.period) for entry in entries))
     yield "}"
 
 
@@ -54,7 +54,7 @@ def trial_balance(trial: TrialBalance) -> Iterator[str]:
     """A trial balance."""
     head = {"position": trial.position, "balanced": trial.balanced}
     yield from _members(_period(trial.period, trial.finality) | head)
-    yield from _array(
+    yield from array(
         "lines",
         (
             asdict(asset) | line._asdict() | _digits(line._asdict(), ("debit", "credit"))
@@ -69,8 +69,8 @@ def tree(branches: Iterable[Branch]) -> Iterator[str]:
     """Trees as one flat list, since no parser follows nesting as deep as a chain can be."""
     by_deposit = Attribution()
     yield "{"
-    yield from _array("allocations", map(branch_values, by_deposit.counting(branches)), ",")
-    yield from _array(
+    yield from array("allocations", map(branch_values, by_deposit.counting(branches)), ",")
+    yield from array(
         "deposits",
         (
             {"deposit": deposit, "asset": asset, "spending": _digits(spending._asdict())}
@@ -108,7 +108,8 @@ def _members(values: dict[str, Any]) -> Iterator[str]:
     yield last + ","
 
 
-def _array(name: str, values: Iterable[object], ending: str = "") -> Iterator[str]:
+def array(name: str, values: Iterable[object], ending: str = "") -> Iterator[str]:
+    """An object's member that is an array, a value a line, so that none has to be kept."""
     line, comma = f'  "{name}": [', ""
     for value in values:
         yield line + comma

@@ -13,6 +13,7 @@ from claimbook.cli.reconcile import (
     AnswerForOption,
     ReceiptsOption,
     SignersOption,
+    collect_seldom,
     conclude,
     show_checks,
     show_escrows,
@@ -93,6 +94,7 @@ def verify(
         receipts=receipts or (),
     )
     nodes = nodes_by_chain(rpc)[0] if rpc else None
+    collect_seldom()
     with progress("Verifying") as advance:
         result = verification.verify(folder, trust, nodes, tokens=token or (), on_progress=advance)
     if json:

@@ -1,5 +1,6 @@
 """`claimbook reconcile`."""
 
+import gc
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -64,6 +65,7 @@ def reconcile(
     then = None if as_of is None else _moment(as_of)
     logs = () if offline else anchor_log or ()
     trust = Trust.of(signers=signer or (), anchor_logs=logs, receipts=receipts or ())
+    collect_seldom()
     with Book.open(book) as opened:
         nodes = None if offline or not rpc else nodes_by_chain(rpc)[0]
         result = reconciliation.reconcile(
@@ -78,9 +80,14 @@ def reconcile(
     conclude(result.verdict, result.checks)
 
 
+def collect_seldom() -> None:
+    """A replay makes millions of objects and no cycles, so looking for them often is waste."""
+    gc.set_threshold(50_000)
+
+
 def _moment(text: str) -> int | datetime:
     """A position, a time, or the last second of a date. Without a zone, it is UTC."""
-    if text.isdecimal():
+    if text.isdecimal() and len(text) < 20:
         return int(text)
     try:
         moment = datetime.fromisoformat(text if ":" in text else f"{text}T23:59:59")

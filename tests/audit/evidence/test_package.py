@@ -209,23 +209,44 @@ def test_what_is_no_package_is_refused_in_one_line(operator, claimbook, tmp_path
             path.unlink(missing_ok=True)
 
 
-def test_a_deeply_nested_body_is_refused(operator, repackage):
-    first = records_of(operator)[0]
-    first.body = b'{"more":' + b"[" * 10**5 + b"]" * 10**5 + b"}"
-    with pytest.raises(BadInput, match="nested too deeply"):
-        verify(repackage(Path("package"), [first]))
+def faults(folder):
+    return {finding.what for finding in verify(folder).report.findings}
+
+
+def test_a_deeply_nested_body_is_a_finding(operator, repackage):
+    asset = records_of(operator)[1]
+    asset.body = b'{"more":' + b"[" * 10**5 + b"]" * 10**5 + b"}"
+    assert faults(repackage(Path("package"), [asset])) == {"body"}
 
 
 def test_so_is_a_number_that_no_book_could_hold(operator, repackage):
     records = records_of(operator)
     next(record for record in records if record.legs).legs = [("free", "paid", "9" * 4300)] * 20
-    with pytest.raises(BadInput, match="out of range"):
-        verify(repackage(Path("amount"), records))
+    assert "posting" in faults(repackage(Path("amount"), records))
+
+    for number, chain in enumerate((b"-1", b"9" * 100)):
+        records = records_of(operator)
+        records[0].body = records[0].body.replace(b"31337", chain)
+        assert "body" in faults(repackage(Path(f"chain-{number}"), records))
 
     records = records_of(operator)
-    records[0].body = records[0].body.replace(b"31337", b"-1")
-    with pytest.raises(BadInput, match="out of range"):
-        verify(repackage(Path("chain"), records))
+    records[1].body = records[1].body.replace(b'"decimals":', b'"decimals":9999999999')
+    assert "decimals" in faults(repackage(Path("decimals"), records))
+
+
+def test_an_escrow_cannot_be_counted_twice_under_two_spellings(operator, world, repackage):
+    """Both copies fold, and both match the contract."""
+    records = records_of(operator)
+    [escrow] = verify(repackage(Path("genuine"), records)).report.escrows
+    again = [record for record in records_of(operator) if record.journal]
+    moved = {old.position: new for new, old in enumerate([records[0], *again], len(records) + 1)}
+    for record in again:
+        record.journal, record.fund = moved[record.journal], moved[record.fund]
+        record.subject = moved.get(record.subject)
+    digits = escrow.address[2:].encode()
+    twin = msgspec.structs.replace(records[0], body=records[0].body.replace(digits, digits.upper()))
+    forged = repackage(Path("forged"), [*records, twin, *again])
+    assert verify(forged, nodes=world.node).verdict == "broken"
 
 
 def test_reading_stops_where_the_manifest_ends(package):

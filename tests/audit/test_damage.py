@@ -1,0 +1,164 @@
+"""Whatever a tampered book holds, `reconcile` ends in a verdict, and the right one."""
+
+import re
+import shutil
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from claimbook import Book, Node, Unavailable, reconcile
+from claimbook.bridge import seals
+from claimbook.bridge.rebuild import rebuild
+from claimbook.cli.reconcile import show
+from claimbook.ledger import records
+
+EVERY_KIND = Path(__file__).parent.parent / "fixtures" / "format-1" / "book.db"
+CHECKED = (
+    *("record", "movement", "account", "asset", "fund", "journal", "deposit", "allocation"),
+    *("budget", "hold", "request", "keyring", "credential", "reader", "sender", "operation"),
+)
+BOOKKEEPING = {("account", "applied"), ("movement", "leg")}  # they can change, and no figure does
+VALUES = (
+    *("NULL", "0", "-1", "1", "3", "1.5", "1e300", "9223372036854775807", "-9223372036854775808"),
+    *("''", "'x'", "'007'", "'٣'", f"'{'9' * 4400}'", "x''", "x'00ff'", "CAST(x'ff' AS TEXT)"),
+)
+IN_A_BODY = b"-1", b"0", b"9" * 30, b"9" * 4300, b"null", b"[]", b"{}", b'""', b'"x"', b"1e999"
+
+
+@pytest.fixture
+def unguarded(tmp_path):
+    """A book with every kind of record and no triggers, and a way to try changes on copies."""
+    original = shutil.copy(EVERY_KIND, tmp_path / "original.db")
+    with closing(sqlite3.connect(original, isolation_level=None)) as raw:
+        for (name,) in raw.execute(
+            "SELECT name FROM sqlite_master WHERE type='trigger'"
+        ).fetchall():
+            raw.execute(f"DROP TRIGGER {name}")
+
+    def changed(statement, *parameters, rehash=False):
+        copy = shutil.copy(original, tmp_path / "copy.db")
+        with closing(sqlite3.connect(copy, isolation_level=None)) as raw:
+            raw.executescript("PRAGMA ignore_check_constraints = ON; PRAGMA synchronous = OFF")
+            if not raw.execute(statement, parameters).rowcount:
+                return None
+        if rehash:
+            with Book.open(copy) as book, book.reading() as store:
+                history, digest = list(records.history(store)), records.EMPTY.hash
+            with closing(sqlite3.connect(copy)) as raw, raw:
+                raw.execute("PRAGMA synchronous = OFF")
+                for record in history:
+                    digest = record.hash_after(digest)
+                    place = digest, record.position
+                    raw.execute("UPDATE record SET hash = ? WHERE position = ?", place)
+        return copy
+
+    with closing(sqlite3.connect(original)) as raw:
+        yield raw, changed
+
+
+def reconciled(path):
+    with Book.open(path) as book:
+        result = reconcile(book, None, as_of=10**6)
+    show(result)
+    result.to_json()
+    return result
+
+
+def test_any_value_in_any_cell_is_a_finding(unguarded):
+    (raw, changed), random, tried = unguarded, Random(6), 0
+    for table in CHECKED:
+        columns = [(row[1], row[5]) for row in raw.execute(f"PRAGMA table_info({table})")]
+        keys = ",".join(name for name, in_key in columns if in_key)
+        rows = raw.execute(f"SELECT {keys} FROM {table}").fetchall()
+        for column, _ in columns:
+            for value in random.sample(VALUES, 6 if table in CHECKED[:3] else 2):
+                row = random.choice(rows)
+                statement = (
+                    f"UPDATE OR IGNORE {table} SET {column} = {value}"
+                    f" WHERE ({keys}) = ({','.join('?' * len(row))}) AND {column} IS NOT {value}"
+                )
+                try:
+                    path = changed(statement, *row)
+                except sqlite3.IntegrityError:  # a row's own id can only be a number
+                    continue
+                if path:
+                    tried += 1
+                    broken = reconciled(path).verdict == "broken"
+                    assert broken or (table, column) in BOOKKEEPING, statement[:200]
+    assert tried > 200
+
+
+def test_any_value_in_any_body_ends_in_a_verdict(unguarded):
+    (raw, changed), random, verdicts = unguarded, Random(7), []
+    for position, body in raw.execute("SELECT position, body FROM record").fetchall():
+        for _ in range(3):
+            if body.startswith(b"{"):
+                values = list(re.finditer(rb'(?<=:)(\d+|"[^"]*"|null)', body))
+                (start, end), new = random.choice(values).span(), random.choice(IN_A_BODY)
+            else:
+                start = random.randrange(80, len(body))
+                end, new = start + 8, random.choice([bytes(8), b"\xff" * 8, b""])
+            update = "UPDATE record SET body = ? WHERE position = ?"
+            path = changed(update, body[:start] + new + body[end:], position, rehash=True)
+            verdicts.append(reconciled(path).verdict)
+    assert verdicts.count("broken") > 0.8 * len(verdicts) > 50
+
+
+@pytest.mark.parametrize(
+    ("statement", "what"),
+    [
+        ("INSERT INTO record (position, kind, actor, body, hash) VALUES (0,'','',x'',x'')", "form"),
+        ("UPDATE record SET time = 'noon' WHERE kind = 'journal'", "form"),
+        ("UPDATE record SET journal = 1, sequence = 999 WHERE position = 2", "coordinate"),
+        ("UPDATE account SET balance = '٠' || balance WHERE name = 'free'", "balance of free"),  # noqa: RUF001
+        ("UPDATE cursor SET final_time = 'soon'", "cursor"),
+        ("DELETE FROM cursor", "cursor"),
+    ],
+)
+def test_what_the_hashes_and_the_sums_let_through(unguarded, statement, what):
+    [first, *_] = reconciled(unguarded[1](statement, rehash=True)).findings
+    assert first.what.startswith(what)
+
+
+def test_no_check_passes_on_a_book_that_cannot_be_read(unguarded):
+    result = reconciled(unguarded[1]("UPDATE record SET body = 'text' WHERE position = 5"))
+    assert [finding.subject for finding in result.findings] == ["record 5"]
+    assert {tally.result.partition(":")[0] for tally in result.checks} == {"broken", "unchecked"}
+
+
+def test_balances_of_the_wrong_type_can_be_rebuilt(unguarded):
+    path = unguarded[1]("UPDATE account SET fund = 'x' || fund, balance = x'00'")
+    with Book.open(path) as book:
+        assert rebuild(book)
+        assert reconcile(book, None).verdict == "ok"
+
+
+def test_a_book_that_calls_itself_complete_is_not_merely_behind(book, chain):
+    with book.writing() as writer, writer.store.unguarded():
+        [(cut,)] = writer.store.query("SELECT position FROM record WHERE sequence = 300")
+        for table in "movement", "record":
+            writer.store.query(f"DELETE FROM {table} WHERE position >= ?", cut)
+    rebuild(book)
+    [finding] = reconcile(book, Node(chain.anvil.url)).findings
+    assert (finding.check, finding.what[:9]) == ("contract", "event 300")
+
+
+def test_a_second_process_finds_what_the_first_would(unguarded, monkeypatch):
+    path = unguarded[1]("UPDATE record SET sequence = sequence + 1000 WHERE sequence = 2")
+    alone = reconciled(path)
+    monkeypatch.setattr(seals, "WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(seals.Seals, "check", None)  # so this process cannot have done it
+    assert reconciled(path) == alone
+    assert {finding.check for finding in alone.findings} == {"history", "journals"}
+
+
+@pytest.mark.parametrize("program", ["true", "false", "no-such-program"])
+def test_a_second_process_that_says_nothing_is_no_pass(unguarded, monkeypatch, program):
+    monkeypatch.setattr(seals, "WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(sys, "executable", program)
+    with pytest.raises(Unavailable, match="checks the hashes"):
+        reconciled(unguarded[1]("UPDATE record SET actor = actor"))
