@@ -46,6 +46,7 @@ def create_app(service: Service, extra: APIRouter | None = None) -> ASGIApp:
         docs_url=None,  # both of these pages load from a CDN
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys(problems.HANDLED, problems.explain),
     )

@@ -1,11 +1,12 @@
 """Budgets and holds. A request's body is what the book records, and its answer is a receipt."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Depends, Request, Response
+from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
 from claimbook.bridge.reads import allocations
@@ -58,7 +59,13 @@ def _taking(schema: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-@router.post("/holds", responses=_DECIDED, openapi_extra=_taking(_HOLD))
+class _Direct(APIRoute):
+    """A route whose function takes the request and gives the response, with nothing between."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
 async def decide_hold(request: Request) -> Response:
     """Reserve a hold, or take one of its steps. A refusal is a problem that holds its receipt."""
     # Every metered call comes here three times, so this route resolves no dependencies.
@@ -68,6 +75,16 @@ async def decide_hold(request: Request) -> Response:
         raise BadInput("a job is hired through /api/budgets/{budget}/hires")
     await _require_budgets(request.app.state.service, caller)
     return _answer(await desk.decide_async(ask))
+
+
+router.add_api_route(
+    "/holds",
+    decide_hold,
+    methods=["POST"],
+    responses=_DECIDED,
+    openapi_extra=_taking(_HOLD),
+    route_class_override=_Direct,
+)
 
 
 @router.post("/budgets", responses=_DECIDED, openapi_extra=_taking(_BUDGET))
