@@ -2,16 +2,18 @@
 
 import os
 import re
+import secrets
 from pathlib import Path
-from typing import Any
-
-from eth_account import Account
+from typing import TYPE_CHECKING, Any
 
 from claimbook.bridge.abi import to_hex
 from claimbook.bridge.documents import create, read_json
 from claimbook.bridge.signing import TypedData
 from claimbook.ledger.errors import BadInput
 from claimbook.ledger.signatures import Signer
+
+if TYPE_CHECKING:
+    from eth_account import Account
 
 KEY_VARIABLE = "CLAIMBOOK_KEY"
 _CURVE_ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
@@ -24,8 +26,10 @@ class Key:
         digits = secret.hex() if isinstance(secret, bytes) else secret.strip().removeprefix("0x")
         if not re.fullmatch("[0-9a-fA-F]{64}", digits) or not 0 < int(digits, 16) < _CURVE_ORDER:
             raise BadInput("that is not a private key: expected 64 hex digits")
-        self._account = Account.from_key(digits)
-        self.address: str = self._account.address.lower()
+        self._secret = bytes.fromhex(digits)
+        self.signer = Signer(self._secret)
+        """The same key, as the ledger takes it."""
+        self.address = self.signer.address
 
     def __repr__(self) -> str:
         return f"<Key of {self.address}>"
@@ -33,7 +37,7 @@ class Key:
     @classmethod
     def generate(cls) -> "Key":
         """A new key."""
-        return cls(bytes(Account.create().key))
+        return cls(secrets.token_bytes(32))
 
     @classmethod
     def from_environment(cls, variable: str = KEY_VARIABLE) -> "Key":
@@ -50,7 +54,7 @@ class Key:
         """The key in a keystore file, as geth, Foundry, Ape and `save` write them."""
         keystore = read_json(Path(path))
         try:
-            return cls(bytes(Account.decrypt(keystore, password)))
+            return cls(bytes(_accounts().decrypt(keystore, password)))
         except (ValueError, TypeError, LookupError, AttributeError, NotImplementedError) as error:
             if "MAC mismatch" in str(error):
                 raise BadInput(f"the password does not open {path}") from None
@@ -60,17 +64,18 @@ class Key:
         """Write a new keystore file."""
         if not password:
             raise BadInput("a keystore needs a password")
-        create({Path(path): self._account.encrypt(password)})
-
-    @property
-    def signer(self) -> Signer:
-        """The same key, as the ledger takes it."""
-        return Signer(bytes(self._account.key))
+        create({Path(path): _accounts().encrypt(self._secret, password)})
 
     def sign(self, data: TypedData) -> str:
         """Sign EIP-712 typed data."""
-        return to_hex(bytes(self._account.sign_typed_data(full_message=data).signature))
+        return to_hex(bytes(_accounts().sign_typed_data(self._secret, full_message=data).signature))
 
     def sign_transaction(self, transaction: dict[str, Any]) -> bytes:
         """The bytes to broadcast."""
-        return bytes(self._account.sign_transaction(transaction).raw_transaction)
+        return bytes(_accounts().sign_transaction(transaction, self._secret).raw_transaction)
+
+
+def _accounts() -> "type[Account]":
+    from eth_account import Account  # it takes longer to load than most commands take to run
+
+    return Account
