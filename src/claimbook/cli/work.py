@@ -1,6 +1,7 @@
 """`claimbook work`."""
 
 import os
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -33,24 +34,36 @@ def work(
     from claimbook.bridge.chains import nodes_by_chain
     from claimbook.bridge.work import work as awaiting
     from claimbook.ledger.book import Book
-    from claimbook.service.client import TOKEN_VARIABLE, Remote
 
     if service:
+        from claimbook.service.client import TOKEN_VARIABLE, Remote
+
         token = os.environ.get(TOKEN_VARIABLE)
         remote = Remote(service, token=token, key=None if token else load_key(keystore))
-        found = list(remote.work(address))
+        _list(remote.work(address), json=json)
     elif book and rpc:
         with Book.open(book) as opened:
             nodes, _ = nodes_by_chain(rpc)
-            found = list(awaiting(opened, nodes, address or load_key(keystore).address))
+            _list(awaiting(opened, nodes, address or load_key(keystore).address), json=json)
     else:
         raise BadInput("say where to look: a --service, or a --book and an --rpc")
+
+
+def _list(jobs: Iterator["AllocationView"], *, json: bool) -> None:
+    """Print each page as it comes: an agent can have more jobs than fit in memory."""
+    from claimbook.bridge.statements.formats.as_json import array
+
     if json:
-        output.say_json({"work": [each.model_dump(mode="json") for each in found]})
+        lines = array("work", (job.model_dump(mode="json") for job in jobs))
+        print("{", next(lines), sep="\n")
+        for line in lines:
+            print(line)
+        print("}")
         return
-    for each in found:
-        _say(each)
-    if not found:
+    job = None
+    for job in jobs:
+        _say(job)
+    if job is None:
         output.say("Nothing is waiting.")
 
 
