@@ -2,6 +2,7 @@
 
 Each is the module scripts/benchmarks/NAME.py, with two functions: `add_arguments(parser)`, and
 `measure(arguments)`, which returns its figures as a dictionary and prints only to standard error.
+A third, `table(figures)`, lays them out as lines, where a plain list will not do.
 """
 
 import argparse
@@ -17,6 +18,7 @@ BENCHMARKS = {
     "service": "each route on a small book and a large one, and holds over HTTP",
     "sync": "a cold sync on both databases, beside Envio",
     "audit": "reconcile, export, verify and a statement on a long book, beside Envio",
+    "shapes": "each feature through each interface, on books of odd shapes",
 }
 
 
@@ -42,11 +44,13 @@ def main() -> None:
         if sys.argv[1:2] == [name]:
             benchmark = importlib.import_module(f"benchmarks.{name}")
             benchmark.add_arguments(command)
-            command.set_defaults(measure=benchmark.measure)
+            command.set_defaults(
+                measure=benchmark.measure, lines=vars(benchmark).get("table", lines)
+            )
 
     arguments = parser.parse_args()
     figures = arguments.measure(arguments)
-    print(json.dumps(figures, indent=2) if arguments.json else "\n".join(lines(figures)))
+    print(json.dumps(figures, indent=2) if arguments.json else "\n".join(arguments.lines(figures)))
 
 
 if __name__ == "__main__":

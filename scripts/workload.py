@@ -49,7 +49,7 @@ def play(url: str, events: int, seed: int = 0) -> Played:
     node = Anvil(url)
     _require_development_node(node)
     with _mining_by_hand(node):
-        miner = _Miner(node)
+        miner = Miner(node)
         stage = _deploy(node, miner)
         first_block, expected = _height(node), 0
         plans = mix.plans(events, Random(f"plans {seed}"))
@@ -75,7 +75,7 @@ def head(node: Anvil, escrow: str) -> Head:
     return Head.from_word(read(node, escrow, "head"))
 
 
-class _Miner:
+class Miner:
     """Sends a block's transactions in one request, as the parties, and mines them in order."""
 
     def __init__(self, node: Anvil) -> None:
@@ -134,7 +134,7 @@ def _mining_by_hand(node: Anvil) -> Iterator[None]:
         node.call("evm_setAutomine", automine)
 
 
-def _deploy(node: Anvil, miner: _Miner) -> Stage:
+def _deploy(node: Anvil, miner: Miner) -> Stage:
     deployments = (
         contract("Escrow").deployment(),
         contract("TestToken").deployment("Test Token", "TEST", 18),

@@ -38,11 +38,18 @@ class Chain:
 def played(events: int) -> Iterator[Chain]:
     """A new node with a workload of this many events. A million take 2.5 GB."""
     print(f"Playing {events:,} events", file=sys.stderr)
+    with quick_node() as node:
+        yield Chain.at(node.url, workload.play(node.url, events, SEED).escrow)
+
+
+@contextmanager
+def quick_node() -> Iterator[servers.Anvil]:
+    """A new node that a long history does not slow down."""
     # Plain anvil hashes its whole state for every block, so a long history takes quadratic time.
     # A fork computes no state root, and a fork of an empty chain has nothing to fetch.
     fork = "--no-storage-caching", "--no-rate-limit", "--prune-history", "--fork-url"
     with servers.anvil() as empty, servers.anvil(*fork, empty.url) as node:
-        yield Chain.at(node.url, workload.play(node.url, events, SEED).escrow)
+        yield node
 
 
 def add_arguments(parser: argparse.ArgumentParser, events: int) -> None:
