@@ -154,12 +154,11 @@ def anchor(book: Book, wallet: "Wallet", address: str | None = None) -> Anchored
     last = log.latest(signer)  # before the book is read, which can then only be further on
     if last and not _holds(book, signer, last):
         raise Broken(f"the book ends before record {last.head.position}, which {signer} anchored")
-    if log.log not in known:
-        with book.writing() as writer:
-            if log.log not in logs(writer.store):
-                writer.append(KIND, msgspec.json.encode(log.log), actor=BRIDGE)
-    with book.reading() as store:
-        head = _answers_through(store, signer)
+    with book.writing() as writer:  # a reader may see a head that a failover then loses
+        if log.log not in logs(writer.store):
+            writer.append(KIND, msgspec.json.encode(log.log), actor=BRIDGE)
+            writer.flush()
+        head = _answers_through(writer.store, signer)
     if last and last.head.position >= head.position:
         return Anchored(log.log, signer, last.head, None)
 

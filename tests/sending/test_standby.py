@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import servers
-from claimbook import Unavailable
+from claimbook import Unavailable, Wallet, anchor
 from claimbook.bridge.reads.cut import Viewer, cut_of
 from claimbook.bridge.reads.tail import Watcher
 from claimbook.ledger.budgets.requests import Ask, Narrow
@@ -53,12 +53,15 @@ def test_nothing_rests_on_a_commit_that_the_standby_lacks(world, pair):
     def hire():
         return sender.hire(world.budget, job, spender=world.boss)
 
+    notary = Wallet(world.node, world.keys["notary"])
+    anchor(world.book, notary, world.create("AnchorLog"))
     kept = world.book.head()
     standby.crash()
     for request in narrow, hire:
         strand(primary, request, "cancel")
         strand(primary, request, "terminate")  # the repeat, which has nothing to write
     strand(primary, sender.tick, "terminate")
+    strand(primary, lambda: anchor(world.book, notary), "terminate")
     assert (len(world.operations()), world.sent()) == (1, 0)
 
     fail_over(world, *pair)
