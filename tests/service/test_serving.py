@@ -156,3 +156,24 @@ def test_serve_needs_no_set_up_outlives_its_node_and_stops_cleanly(world, tmp_pa
     assert server.returncode == 0
     assert json.loads(log.splitlines()[-1])["event"] == "stopped"
     assert token not in log
+
+
+def test_odd_input_is_a_problem_and_never_a_fault(world):
+    terms = world.terms("odd", deposit=world.march)
+    odd = "\ud800", "\0", "9" * 99, "9999999999w", "0001-01-01", "9999-12-31T23:59-23:00", "-1", ""
+    headers = {"Authorization": f"Bearer {world.session('funder')}"}
+    headers["Content-Type"] = "application/json"
+    for field in "reference", "amount", "deadline", "verdict_window", "task", "\ud800":
+        for text in odd:
+            body = json.dumps(terms | {"reference": f"{len(field)} {text!a}", field: text})
+            answer = urllib3.request(
+                "POST", f"{world.url}/api/plans/lock", body=body, headers=headers
+            )
+            assert answer.status in (200, 400, 409), (field, text)
+    for body in b"[" * 100_000, b"\xff", b'{"type": "reserve", "budget": 1e999}':
+        for path in "holds", "relay":
+            answer = urllib3.request("POST", f"{world.url}/api/{path}", body=body, headers=headers)
+            assert problem(answer) == (400, "bad-input")
+    for query in "tz=Europe", "tz=/a", "month=9999-12":
+        path = f"/api/statement?funder={world.funder}&{query}"
+        assert problem(world.ask("funder", "GET", path)) == (400, "bad-input")
