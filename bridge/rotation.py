@@ -7,6 +7,7 @@ from claimbook.bridge.anchors import Anchored, anchor, logs
 from claimbook.bridge.audit import node_for
 from claimbook.bridge.keys import Key
 from claimbook.bridge.node import Node
+from claimbook.bridge.plans import JOBS
 from claimbook.bridge.wallet import TIMEOUT, Wallet
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets.deciding import decide
@@ -67,7 +68,7 @@ def hand_over(
         used = logs(store)
     try:
         return [
-            anchor(book, Wallet(node_for(log.chain, nodes), old, timeout), log.address)
+            anchor(book, Wallet(node_for(log.chain, nodes), old, timeout, folder=JOBS), log.address)
             for log in used
         ]
     except (Refused, Unavailable) as error:

@@ -227,7 +227,7 @@ class Wallet:
                 f"{format_amount(flight.bid.fee, 9)} gwei under a fee cap of "
                 f"{format_amount(self.max_fee, 9)}"
             )
-        except (Unknown, KeyboardInterrupt):
+        except (Unknown, KeyboardInterrupt, SystemExit):
             if note := self._note(flight.nonce):
                 flight.keep(note)
             raise

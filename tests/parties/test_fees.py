@@ -7,6 +7,7 @@ import pytest
 from eth_account.typed_transactions import TypedTransaction
 from hexbytes import HexBytes
 
+from claimbook import Book, found
 from node_faults import on
 
 SEND = "eth_sendRawTransaction"
@@ -82,3 +83,18 @@ def test_a_note_that_the_key_did_not_sign_is_never_sent(world, run, faulty, sent
         path.write_text(text)
         assert "an earlier transaction" in run("funder", line).err
     assert sent == []
+
+
+def test_the_next_run_outbids_a_stuck_anchor(world, run, faulty, sent, monkeypatch):
+    monkeypatch.setenv("CLAIMBOOK_BOOK_KEY", "01" * 32)
+    with Book.open("book.db", create=True) as book:
+        found(book, world.keys["funder"], [world.agent, world.verifier])
+    world.anvil.call("evm_setAutomine", True)
+    log = world.create("AnchorLog")
+    world.anvil.call("evm_setAutomine", False)
+
+    line = f"anchor --book book.db --anchor-log {log} --rpc {faulty.url} --json"
+    assert run(None, f"{line} --timeout 0s").status == 3
+    mine_from(world, faulty, sent)
+    assert run(None, f"{line} --timeout 5s").json["position"] == 2
+    assert_outbid(sent[0], sent[-1])

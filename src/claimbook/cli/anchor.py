@@ -38,6 +38,7 @@ def anchor(
     """Put the book's position and hash on chain. The book's key sends it, and pays the gas."""
     from claimbook.bridge import anchors
     from claimbook.bridge.node import Node
+    from claimbook.bridge.plans import JOBS
     from claimbook.bridge.times import parse_duration
     from claimbook.bridge.wallet import Wallet
     from claimbook.ledger.book import Book
@@ -54,7 +55,8 @@ def anchor(
             sys.stdout.flush()
 
     with Book.open(book) as opened:
-        wallet = Wallet(Node(rpc), load_book_key(book_keystore), parse_duration(timeout))
+        key = load_book_key(book_keystore)
+        wallet = Wallet(Node(rpc), key, parse_duration(timeout), folder=JOBS)
         if seconds is not None:
             # An anchor that is cut off lands or does not, and the next one finds out which.
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

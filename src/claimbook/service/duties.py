@@ -11,6 +11,7 @@ from functools import partial
 from claimbook.bridge.anchors import Anchored, keep_anchoring
 from claimbook.bridge.follow import Phase
 from claimbook.bridge.patience import in_background
+from claimbook.bridge.plans import JOBS
 from claimbook.bridge.reconcile import reconcile
 from claimbook.bridge.review import review
 from claimbook.bridge.wallet import Wallet
@@ -49,7 +50,7 @@ class Duties:
         for number, sender in enumerate(service.senders.values(), 1):
             duties[f"sending to escrow {number}"] = partial(sender.run, stop, log_news)
         if service.anchor_every and service.book_key:
-            wallet = Wallet(service.bridges[0].node, service.book_key)
+            wallet = Wallet(service.bridges[0].node, service.book_key, folder=JOBS)
             schedule = service.book, wallet, service.anchor_every, stop, self._on_anchor
             duties["anchoring"] = partial(keep_anchoring, *schedule)
         for name, duty in duties.items():
