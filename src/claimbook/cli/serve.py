@@ -10,6 +10,7 @@ from typer import Option
 from claimbook.cli.budgets import BOOK_KEY_VARIABLE, BookKeystoreOption, load_book_key
 from claimbook.cli.options import BookOption, JsonOption, RpcOption
 from claimbook.cli.party import load_key
+from claimbook.cli.reconcile import AnswerForOption
 from claimbook.cli.sender import MAX_FEE, SENDER_KEY_VARIABLE, MaxFeeOption, SenderKeystoreOption
 from claimbook.ledger.errors import BadInput
 
@@ -26,9 +27,7 @@ def serve(
         str | None,
         Option(metavar="URL", help="What callers use, beyond loopback or behind a proxy."),
     ] = None,
-    token: Annotated[
-        list[str] | None, Option(metavar="ADDRESS", help="A token that the operator answers for.")
-    ] = None,
+    answer_for: AnswerForOption = None,
     reconcile_every: Annotated[str, Option(metavar="DURATION", help="Between checks.")] = "1h",
     anchor_every: Annotated[
         str | None, Option(metavar="DURATION", help="Anchor this often, in the book's last log.")
@@ -91,7 +90,7 @@ def serve(
             found,
             book_key=book_key,
             senders=senders,
-            tokens=token or (),
+            tokens=answer_for or (),
             public_url=public_url,
             reconcile_every=periods[0],
             stale_after=periods[1],
