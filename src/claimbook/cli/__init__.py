@@ -8,6 +8,7 @@ from typing import NoReturn
 import typer
 
 from claimbook.cli import (
+    about,
     anchor,
     binding,
     book,
@@ -81,6 +82,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     command = typer.main.get_group(_app())
+    about.hide_types(command)
     try:
         command(arguments, prog_name="claimbook", default_map=settings.defaults(command))
     except ClaimbookError as error:
@@ -91,7 +93,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 def _app() -> typer.Typer:
     app = typer.Typer(
-        help="Pay AI agents through an on-chain escrow, and keep a book that is provably right.",
+        callback=about.root,
         epilog="Any option can also come from a CLAIMBOOK_* variable or from claimbook.toml.",
         no_args_is_help=True,
         add_completion=False,

@@ -83,7 +83,7 @@ def confirm(
     book: BookOption,
     restore: Annotated[
         int | None,
-        Argument(metavar="[RECORD]", help="The restore's record. Without it, nothing changes."),
+        Argument(metavar="RECORD", help="The restore's record. Without it, nothing changes."),
     ] = None,
     receipts: ReceiptsOption = None,
     book_keystore: BookKeystoreOption = None,

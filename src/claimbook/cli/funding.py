@@ -35,7 +35,7 @@ def withdraw(
     deposit: DepositArgument,
     escrow: EscrowAddress,
     amount: Annotated[
-        str | None, Argument(metavar="[AMOUNT]", help="All that is free, if left out.")
+        str | None, Argument(metavar="AMOUNT", help="All that is free, if left out.")
     ] = None,
     folder: FolderOption = Path("jobs"),
 ) -> None:

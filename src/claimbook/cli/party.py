@@ -34,7 +34,7 @@ JobEscrow = Annotated[
 ]
 JobNames = Annotated[
     list[str],
-    Argument(metavar="JOB...", help="Job files. For a lost one, the id or the lock's transaction."),
+    Argument(metavar="JOB", help="Job files. For a lost one, the id or the lock's transaction."),
 ]
 KeystoreOption = Annotated[
     Path | None,

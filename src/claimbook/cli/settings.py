@@ -48,7 +48,7 @@ def _defaults(
     options = {
         _name(max(each.opts, key=len)): each
         for each in command.params
-        if isinstance(each, TyperOption)
+        if isinstance(each, TyperOption) and not each.is_eager
     }
     found: dict[str, Any] = {}
     for name, option in options.items():

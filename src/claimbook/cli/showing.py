@@ -71,7 +71,7 @@ def show(
 
 
 def check(
-    file: Annotated[Path, Argument(metavar="JOB_FILE")],
+    file: Annotated[Path, Argument(metavar="JOB_FILE", help="As the funder sent it.")],
     rpc: RpcOption,
     escrow: Annotated[str, Option(metavar="ADDRESS", help="The escrow that you trust.")],
     accept: Annotated[

@@ -90,7 +90,7 @@ def tree(
     book: BookOption,
     root: Annotated[
         str | None,
-        Argument(metavar="[JOB]", help="A job file or an allocation's id. Without it, every tree."),
+        Argument(metavar="JOB", help="A job file or an allocation's id. Without it, every tree."),
     ] = None,
     folder: JobsOption = Path("jobs"),
     form: FormatOption = "table",
