@@ -11,19 +11,29 @@ from claimbook.cli.party import KeystoreOption, TimeoutOption, load_key
 
 def deploy(
     rpc: RpcOption,
-    contract: Annotated[Literal["escrow", "anchor-log"], Option(help="Which one.")] = "escrow",
+    contract: Annotated[
+        Literal["escrow", "anchor-log", "test-token"],
+        Option(
+            metavar="NAME",
+            help="escrow, anchor-log, or test-token: a worthless token, with a million for you.",
+        ),
+    ] = "escrow",
     keystore: KeystoreOption = None,
     timeout: TimeoutOption = "3m",
     as_json: JsonOption = False,
 ) -> None:
-    """Deploy an escrow or an anchor log, and print its address. That gives no power over it."""
+    """Deploy an escrow or another contract, and print its address. That gives no power over it."""
     from claimbook.bridge import deployment
     from claimbook.bridge.abi import checksummed
     from claimbook.bridge.node import Node
     from claimbook.bridge.times import parse_duration
 
     node = Node(rpc)
-    create = deployment.deploy if contract == "escrow" else deployment.deploy_anchor_log
+    create = {
+        "escrow": deployment.deploy,
+        "anchor-log": deployment.deploy_anchor_log,
+        "test-token": deployment.deploy_test_token,
+    }[contract]
     address = create(node, load_key(keystore), parse_duration(timeout))
     if as_json:
         output.say_json({"chain": node.chain_id, contract.replace("-", "_"): address})
