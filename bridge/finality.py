@@ -1,17 +1,15 @@
 """Which block is final. Confirmations are never counted, and `latest` never stands in for it."""
 
-import time
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
 from itertools import combinations
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from claimbook.bridge.node import Block, Node, Rejected
 from claimbook.bridge.patience import Misled, in_background
 from claimbook.ledger.errors import Unavailable
-
-REST_SECONDS = 60
 
 _T = TypeVar("_T")
 
@@ -29,7 +27,9 @@ class Finality:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._witnesses = node.each()
-        self._resting: dict[Node, float] = {}
+        self._hung: dict[Node, Future[Any]] = {}
+        """Those that timed out, and the latest question to each. Nobody waits for them again until
+        they have answered one, or they would hold up every look at the chain."""
         for witness in self._witnesses:
             witness.patience = node.patience._replace(tries=2, total=node.patience.timeout / 2)
 
@@ -55,19 +55,22 @@ class Finality:
 
     def poll(self, ask: Callable[[Node], _T | None]) -> list[tuple[_T, Node]]:
         """Ask every node at once, and return the answers of those that have one."""
-        awake = [each for each in self._witnesses if self._resting.get(each, 0) <= time.monotonic()]
-        asked = {each: in_background(partial(self._answer, ask, each)) for each in awake}
-        return [(said, each) for each in awake if (said := asked[each].result()) is not None]
-
-    def _answer(self, ask: Callable[[Node], _T | None], witness: Node) -> _T | None:
-        start = time.monotonic()
-        try:
-            return ask(witness)
-        except Unavailable:
-            # A node that hangs would otherwise hold up every look at the chain.
-            if time.monotonic() - start > witness.patience.total:
-                self._resting[witness] = time.monotonic() + REST_SECONDS
-            return None
+        for witness, trial in list(self._hung.items()):
+            if trial.done() and trial.exception():
+                self._hung[witness] = in_background(partial(ask, witness))
+            elif trial.done():
+                del self._hung[witness]
+        awake = [each for each in self._witnesses if each not in self._hung]
+        asked = {each: in_background(partial(ask, each)) for each in awake}
+        _, late = wait(asked.values(), self._node.patience.timeout / 2)
+        answers = []
+        for witness, answer in asked.items():
+            with suppress(Unavailable):
+                if (said := answer.result()) is not None:
+                    answers.append((said, witness))
+            if answer in late and answer.exception():
+                self._hung[witness] = answer
+        return answers
 
 
 def _finalized(node: Node) -> Block | None:

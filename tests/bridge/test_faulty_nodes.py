@@ -1,6 +1,7 @@
 """Whatever a node does, a sync ends in the right book or in a clear stop."""
 
 import itertools
+import threading
 from random import Random
 
 import pytest
@@ -12,6 +13,7 @@ from claimbook.bridge import ranges, reader
 from claimbook.bridge import sync as syncing
 from claimbook.bridge.abi import contract, to_hex
 from claimbook.bridge.cursor import cursor
+from claimbook.bridge.finality import Finality
 from claimbook.bridge.journal import START
 from claimbook.bridge.node import Node, Patience
 from claimbook.bridge.sync import Waiting, sync
@@ -298,6 +300,16 @@ def test_finality_is_the_block_that_two_nodes_hold_final(played, faulty, book):
     report = sync(book, Node([played.url, faulty.url]), played.escrow)
     assert (report.finalized.number, report.confirmed) == (9, True)
     assert report.sequence == played.events_through(9)
+
+
+def test_a_witness_that_hung_is_not_waited_for_until_it_answers_again(played, faulty, eventually):
+    back = threading.Event()
+    faulty.faults = [lambda call, forward: back.wait(30) and forward(call)]
+    finality = Finality(Node([played.url, faulty.url], Patience(timeout=1)))
+    assert [finality.read().confirmed for _ in range(10)] == [False] * 10
+    assert faulty.requests < 10
+    back.set()
+    eventually(lambda: finality.read().confirmed)
 
 
 def test_nodes_that_disagree_on_finality_stop_the_sync(played, faulty, book, booked):
