@@ -92,7 +92,8 @@ def escrow_of(book: Book, subject: int | str) -> Source:
     with book.reading() as store:
         if isinstance(subject, int):
             return sources(store)[operations.find(store, subject).journal]
-        for allocation in booked.allocations(store, "id = ?", subject.lower()):
+        is_id = re.fullmatch("0x[0-9a-f]{64}", name := subject.lower())
+        for allocation in booked.allocations(store, "id = ?", name) if is_id else ():
             return sources(store)[allocation.journal]
     raise Refused("the book has no allocation with that id")
 

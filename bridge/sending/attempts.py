@@ -123,6 +123,21 @@ def add(store: Store, sender: int, operation: int, attempt: Attempt, limits: Lim
     store.insert("attempt", list(row), [tuple(row.values())])
 
 
+def require_share(store: Store, sender: int, root: int, now: int, limits: Limits) -> None:
+    """Stop a mandate's hires at half of the day's gas, or many tiny ones would stop all else."""
+    half, since = limits.daily_gas // 2 // GWEI, now - DAY
+    if _total(store, sender, 2**62)[1] - _total(store, sender, since)[1] < half:
+        return
+    rows = store.query(
+        "SELECT gas, fee, tip FROM attempt JOIN operation ON operation.id = attempt.operation"
+        " JOIN record ON position = operation.hold"
+        " WHERE attempt.sender = ? AND attempt.time > ? AND turn = 0 AND fund = ?",
+        *(sender, since, root),
+    )
+    if sum(Bid(*row).gwei for row in rows) >= half:
+        raise GasCapReached("this mandate has used half of the daily gas cap: try again later")
+
+
 def _total(store: Store, sender: int, until: int) -> tuple[int, int]:
     """The time of the last transaction up to a moment, and the running total there."""
     rows = store.query(

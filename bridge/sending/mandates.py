@@ -109,7 +109,10 @@ def hiring_grant(book: Book, node: Node, mandate: Mandate, key: str | None = Non
         raise Refused(f"deposit {mandate.deposit} is not in the book: it may not be final yet")
     [(asset, manager)] = rows
     if manager is None:
-        raise Refused("the book does not show its sender as the deposit's manager")
+        raise Refused(
+            "the book does not show its sender as the deposit's manager: "
+            "the sender must have run once, and the funder's naming of it must be final"
+        )
     binding = Hiring(
         *(mandate.chain, mandate.escrow, mandate.deposit, funder, mandate.verifiers),
         *(mandate.longest_job, mandate.nonce, mandate.signature.lower()),

@@ -93,6 +93,9 @@ class Outbox:
             self._require_room(writer.store, call, mined)
             decision = reserve(writer) if reserve else None
             if not (decision and decision.outcome.refused):
+                if decision:
+                    root = decision.budgets[0]
+                    attempts.require_share(writer.store, self.id, root, self.now(), self._limits)
                 operation = operations.begin(
                     writer,
                     call,

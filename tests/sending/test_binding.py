@@ -119,6 +119,11 @@ def test_from_the_command_line(world, run):
     limits = f"--spender {world.boss} --verifier {world.verifier} --longest-job 7d --expires 30d"
     signed = run(f"mandate sign march 75 {limits} --book-id {run('mandate book-id')}", by="funder")
     Path("mandate.json").write_text(signed)
+    past = f"mandate sign march 75 {limits} --expires 2020-01-01 --book-id 0x{'11' * 32}"
+    assert "no hire" in run(past, by="funder", status=2)
+    grant = "budget grant 1 --spender app --meter gate --expires 1d --decimals 2 --token"
+    assert "6 decimals, not 2" in run(f"{grant} {world.usdc}", status=2)
+    run(f"{grant} {world.stranger}")  # it states none
     world.budget = run("mandate grant mandate.json --json")["budget"]
     job, _ = world.hire(world.sender())
     world.sync()

@@ -350,12 +350,23 @@ def test_racing_senders_share_the_nonces_and_the_budget(world):
 def test_the_daily_gas_cap_holds_across_senders(world):
     _, first = world.hire(world.sender(), "one", amount="10")
     cap = world.attempts(first)[0].bid.gwei * GWEI * 5 // 4
-    with pytest.raises(GasCapReached):
+    world.budget = world.grant(world.mandate().signed(world.keys["funder"]))
+    with pytest.raises(GasCapReached, match="reached its daily"):
         world.hire(world.sender(daily_gas=cap), "two", amount="10")
-    assert (len(world.operations()), world.law()) == (1, (0, 0, 10))
+    assert (len(world.operations()), world.law()) == (1, (0, 0, 0))
     world.wait(24)
     world.hire(world.sender(daily_gas=cap), "two", amount="10")
-    assert world.law() == (0, 0, 20)
+    assert world.law() == (0, 0, 10)
+
+
+def test_one_mandate_cannot_use_up_the_gas_of_all(world):
+    _, first = world.hire(world.sender(), "one", amount="1")
+    sender = world.sender(daily_gas=world.attempts(first)[0].bid.gwei * GWEI * 4)
+    world.budget = world.budgets.share(world.budget, "50", spender=world.boss).position
+    with pytest.raises(GasCapReached, match="half"):
+        _ = [world.hire(sender, f"tiny {number}", amount="0.01") for number in range(9)]
+    world.budget = world.grant(world.mandate().signed(world.keys["funder"]))
+    assert world.hire(sender, "another's", amount="1")[1].state is Stage.SENDING
 
 
 @sqlite_only

@@ -139,6 +139,7 @@ def test_bad_places_and_ids_are_refused(world, run):
     for way in "cancel", "acknowledge", "resume", "sign", "expire":
         for subject in 1, 10**30:
             run(f"review {way} {subject}", status=1)
+    run("review expire \udcff", status=1)
 
 
 @sqlite_only

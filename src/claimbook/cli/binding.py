@@ -7,9 +7,15 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from claimbook.cli import output
-from claimbook.cli.budgets import BookKeystoreOption, Calls, Ceiling, RequestKey, Spender
-from claimbook.cli.budgets import open_budgets
-from claimbook.cli.budgets import say_result
+from claimbook.cli.budgets import (
+    BookKeystoreOption,
+    Calls,
+    Ceiling,
+    RequestKey,
+    Spender,
+    open_budgets,
+    say_result,
+)
 from claimbook.cli.options import BookOption, JsonOption, RpcOption
 from claimbook.cli.party import (
     EscrowAddress,
@@ -19,6 +25,7 @@ from claimbook.cli.party import (
     load_key,
     say_report,
 )
+from claimbook.ledger.errors import BadInput
 
 meter = Typer(name="meter", help="Meter many calls against one job, and claim their total.")
 mandate = Typer(name="mandate", help="Let a spender hire out of a managed deposit.")
@@ -114,6 +121,9 @@ def sign(
 
     key, place = load_key(keystore), Escrow(Node(rpc), escrow)
     funds = Plan(place, key.address).find(deposit)
+    until, longest = parse_deadline(expires, int(time.time())), parse_duration(longest_job)
+    if until <= time.time() or not longest:
+        raise BadInput("that mandate would allow no hire: see --expires and --longest-job")
     fields = {
         "book": book_id,
         "chain": place.chain,
@@ -121,10 +131,10 @@ def sign(
         "deposit": funds.id,
         "spender": spender,
         "ceiling": int(funds.token.units(ceiling)),
-        "expires": parse_deadline(expires, int(time.time())),
+        "expires": until,
         "calls": calls,
         "verifiers": verifier,
-        "longest_job": parse_duration(longest_job),
+        "longest_job": longest,
     }
     signed = Mandate.of(fields, "the mandate").signed(key)
     signed.require_signed(place.node)

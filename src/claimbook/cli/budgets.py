@@ -112,7 +112,7 @@ def grant(
         int | None, Option(metavar="ID", help="The token's chain, if there is no --rpc.")
     ] = None,
     decimals: Annotated[
-        int | None, Option(metavar="N", help="With --chain, for a token that is new to the book.")
+        int | None, Option(metavar="N", help="For a new token, unless a node can tell.")
     ] = None,
     book_keystore: BookKeystoreOption = None,
     request_key: RequestKey = None,
@@ -227,7 +227,10 @@ def _asset(token: str, rpc: list[str] | None, chain: int | None, decimals: int |
     node = Node(rpc)
     if (block := node.block("latest")) is None:
         raise Unavailable(f"{node.name} has no latest block")
-    return Asset(node.chain_id, token, *tokens.describe(node, parse_address(token), block))
+    symbol, stated = tokens.describe(node, parse_address(token), block)
+    if len({decimals, stated} - {None}) > 1:
+        raise BadInput(f"the token says that it has {stated} decimals, not {decimals}")
+    return Asset(node.chain_id, token, symbol, decimals if stated is None else stated)
 
 
 def say_result(budgets: "Budgets", receipts: list["Receipt"], json: bool) -> None:
