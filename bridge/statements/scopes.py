@@ -1,9 +1,11 @@
 """Whose statement it is, and which records can bear on it. They are found a page at a time."""
 
 import heapq
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import Literal, NamedTuple, Self
 
 from claimbook.bridge.abi import parse_address
@@ -75,17 +77,13 @@ def positions(store: Store, scope: Scope, journal: int) -> Iterator[int]:
         sql = "SELECT sequence, position FROM record WHERE journal = ? AND sequence > ? ORDER BY 1"
         return (position for page in pages(store, sql, journal) for _, position in page)
     if scope.payee:
-        return _interleaved(
-            (fund, _of_fund(store, fund, _PAYING, scope.payee))
-            for fund in _paying(store, scope.payee, journal)
-        )
+        paying = _paying(store, scope.payee, journal)
+        return _interleaved(_runs(store, paying, _PAYING, scope.payee))
     # A deposit's id begins with its funder's address, and no hex digit comes after `g`.
     funds = store.query(
         "SELECT fund, journal FROM deposit WHERE id >= ? AND id < ?", scope.id, f"{scope.id}g"
     )
-    return _interleaved(
-        (fund, _of_fund(store, fund)) for fund, where in sorted(funds) if where == journal
-    )
+    return _interleaved(_runs(store, sorted(fund for fund, where in funds if where == journal)))
 
 
 def payouts(store: Store, allocations: list[Row]) -> dict[int, list[int]]:
@@ -107,9 +105,8 @@ def payouts(store: Store, allocations: list[Row]) -> dict[int, list[int]]:
     return found
 
 
-def pages(store: Store, sql: str, *parameters: object) -> Iterator[list[Row]]:
+def pages(store: Store, sql: str, *parameters: object, after: int = 0) -> Iterator[list[Row]]:
     """Page through a query in the order of its first column. Its last `?` is where to resume."""
-    after = 0
     while page := store.query(f"{sql} LIMIT {PAGE}", *parameters, after):
         yield page
         if len(page) < PAGE:
@@ -129,13 +126,23 @@ def _paying(store: Store, payee: str, journal: int) -> list[int]:
     return sorted(fund for fund, where in rows if where == journal)
 
 
-def _of_fund(store: Store, fund: int, only: str = "", *parameters: str) -> Iterator[int]:
+def _runs(
+    store: Store, funds: list[int], only: str = "", *parameters: str
+) -> Iterator[tuple[int, Iterator[int]]]:
+    """Each of these funds with its records, in order. Short ones share a page."""
     # With `fund = ?`, PostgreSQL could walk the whole history in search of a fund that is common.
     sql = (
-        f"SELECT position FROM record WHERE fund = ANY(?) {only} AND position > ?"
+        f"SELECT position, fund FROM record WHERE fund = ANY(?) {only} AND position > ?"
         " ORDER BY fund, position"
     )
-    return (position for page in pages(store, sql, [fund], *parameters) for (position,) in page)
+    done = 0
+    while some := funds[done : done + PAGE]:
+        page = store.query(f"{sql} LIMIT {PAGE}", some, *parameters, 0)
+        after, cut_short = page[-1] if len(page) == PAGE else (0, None)
+        for fund, rows in groupby(page, itemgetter(1)):
+            rest = pages(store, sql, [fund], *parameters, after=after) if fund == cut_short else ()
+            yield fund, map(itemgetter(0), chain(list(rows), chain.from_iterable(rest)))
+        done = bisect_right(funds, cut_short or some[-1])
 
 
 def _interleaved(runs: Iterable[tuple[int, Iterator[int]]]) -> Iterator[int]:
