@@ -18,6 +18,7 @@ from claimbook.ledger import gaps
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets.state import founded, keyring
 from claimbook.ledger.errors import BadInput, Broken, Refused, Unavailable
+from claimbook.ledger.fundless import fundless
 from claimbook.ledger.records import EMPTY, Head, Record
 from claimbook.ledger.replay import NO_POSTING, Illegal, Posting, Replay
 from claimbook.ledger.store import Store
@@ -201,13 +202,14 @@ def behind(book: Book, nodes: Sequence[Node], addresses: Sequence[str] = ()) -> 
     """The furthest of the book's own anchors that lies past its end, as after a restore.
 
     `addresses` names logs that a copy this old may not know of. Raises `Broken` if the book has
-    another record where its key last anchored.
+    another record where its key last anchored. A log on a chain with no node is passed over.
     """
     with book.reading() as store:
         keys, known = keyring(store), logs(store)
     if keys is None:
         return None
-    found = [AnchorLog.find(nodes, log.address, log.chain) for log in known]
+    served = {node.chain_id for node in nodes}
+    found = [AnchorLog.find(nodes, log.address, log.chain) for log in known if log.chain in served]
     found += [AnchorLog.find(nodes, address) for address in addresses]
     latest = filter(None, [log.latest(keys.key) for log in found])
     return max((last for last in latest if not _holds(book, keys.key, last)), default=None)
@@ -216,10 +218,7 @@ def behind(book: Book, nodes: Sequence[Node], addresses: Sequence[str] = ()) -> 
 def logs(store: Store) -> list[Log]:
     """The logs that a book uses, in the order that it took them up."""
     used: list[Log] = []
-    for kind, body in store.query(
-        "SELECT kind, body FROM record WHERE fund IS NULL AND kind = ANY(?) ORDER BY position",
-        [KIND, gaps.KIND],
-    ):
+    for _, kind, body in fundless(store, (KIND, gaps.KIND)):
         if kind == KIND:
             used.append(msgspec.json.decode(body, type=Log))
         elif msgspec.json.decode(body, type=gaps.Gap).lost_anchors:

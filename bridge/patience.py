@@ -10,6 +10,9 @@ from typing import NamedTuple, TypeVar
 
 from claimbook.ledger.errors import Broken, Unavailable
 
+GRACE_SECONDS = 3
+"""How long a stop waits for work in hand. A commit that is cut off leaves no trace."""
+
 _T = TypeVar("_T")
 _Who = TypeVar("_Who")
 

@@ -85,6 +85,17 @@ def read_receipts(files: Iterable[Path]) -> Iterator[Receipt]:
             yield from (Receipt.from_json(line) for line in lines if not line.isspace())
 
 
+def require_current(book: Book, nodes: Sequence[Node]) -> None:
+    """Raise `Broken` if these nodes show a book to be an old copy, whose budgets are still live."""
+    if anchor := anchors.behind(book, nodes):
+        raise Broken(
+            f"the book's key has anchored record {anchor.head.position}, and the book ends before"
+            " it: it is an old copy. Back it up, and restore that"
+        )
+    for node in nodes:
+        nonces.require_not_behind(book, node)
+
+
 def _signs_of_loss(
     backup: Book, nodes: Sequence[Node], anchor_logs: Sequence[str]
 ) -> tuple[list[str], list[str]]:

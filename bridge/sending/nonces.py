@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from claimbook.bridge.node import Block, Node, Quantity
+from claimbook.ledger import gaps
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets import state
 from claimbook.ledger.budgets.requests import SENDER
@@ -98,12 +99,24 @@ def resume(book: Book, node: Node, sender: int, actor: str) -> Account:
 
 
 def require_not_behind(book: Book, node: Node) -> None:
-    """Raise `Broken` if a sender on this node's chain has used a nonce that the book lacks."""
+    """Raise `Broken` if a sender on this node's chain has used a nonce that the book lacks.
+
+    That sender is frozen, so that it can be resumed. A loss that a restore has recorded is none.
+    """
     with book.reading() as store:
         senders = accounts(store, "chain = ?", node.chain_id)
+        restores = "SELECT max(position) FROM record WHERE fund IS NULL AND kind = ?"
+        restored = store.query(restores, gaps.KIND)[0][0] if senders else None
     for sender in senders:
+        if sender.frozen and restored and sender.frozen < restored:
+            continue
         if why := behind(book, node, sender):
-            raise Broken(why)
+            with book.writing() as writer:
+                freeze(writer, SENDER, [account(writer.store, sender.id)])
+            raise Broken(
+                f"{why}. Back a copy up and restore that;"
+                f" or else run `claimbook review resume {sender.id}`"
+            )
 
 
 def behind(book: Book, node: Node, sender: Account) -> str | None:

@@ -25,7 +25,7 @@ from claimbook import (
 )
 from claimbook.bridge.deployment import deploy_anchor_log
 from claimbook.bridge.node import Node
-from claimbook.bridge.restoring import restore
+from claimbook.bridge.restoring import require_current, restore
 from claimbook.bridge.sending import nonces
 from claimbook.demo.chain import EmbeddedChain
 from claimbook.ledger import credentials, gaps
@@ -339,6 +339,7 @@ def test_a_backup_behind_its_sender_is_refused_and_has_a_way_forward(office, nod
 
     office.restore(node, accept_loss=after)
     assert gaps.pending(office.book, [], 0).lost_nonces
+    require_current(office.book, [node])  # the loss is on record, so it may be served
     assert [item.kind for item in review(office.book, time.time()).items] == ["sender"]
     assert nonces.resume(office.book, node, sender, "operator").floor == 1
     office.confirm()

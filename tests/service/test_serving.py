@@ -6,11 +6,16 @@ import subprocess
 import sys
 import time
 
+import pytest
 import urllib3
 
-from claimbook import Book, Remote, serving
+from claimbook import Book, Remote, Wallet, serving
 from claimbook.bridge.abi import to_hex
-from claimbook.service import limits, sessions
+from claimbook.bridge.anchors import anchor
+from claimbook.bridge.deployment import deploy_anchor_log
+from claimbook.cli import main
+from claimbook.ledger import copying
+from claimbook.service import duties, limits, sessions
 from proxy import HangUp, proxy
 
 
@@ -154,7 +159,9 @@ def test_serve_needs_no_set_up_outlives_its_node_and_stops_cleanly(world, tmp_pa
                 server.send_signal(signal.SIGTERM)
             log = server.communicate(timeout=30)[1]
     assert server.returncode == 0
-    assert json.loads(log.splitlines()[-1])["event"] == "stopped"
+    lines = list(map(json.loads, log.splitlines()))
+    assert lines[-1]["event"] == "stopped"
+    assert all(line["time"].endswith("Z") for line in lines)
     assert token not in log
 
 
@@ -177,3 +184,45 @@ def test_odd_input_is_a_problem_and_never_a_fault(world):
     for query in "tz=Europe", "tz=/a", "month=9999-12":
         path = f"/api/statement?funder={world.funder}&{query}"
         assert problem(world.ask("funder", "GET", path)) == (400, "bad-input")
+
+
+def test_an_old_copy_of_the_book_is_not_served(world, tmp_path, monkeypatch, capsys):
+    def copied(name):
+        with (
+            Book.open(tmp_path / name, create=True) as book,
+            world.book.reading() as store,
+            book.writing() as writer,
+        ):
+            copying.copy(store, writer.store)
+        return str(tmp_path / name)
+
+    def refusal(command, book):
+        place = ["--rpc", world.anvil.url, "--escrow", world.escrow, "--book", book]
+        with pytest.raises(SystemExit) as stop:
+            main([*command, *place, "--funder", world.funder, "--daily-gas", "1"])
+        assert stop.value.code == 1
+        return capsys.readouterr().err
+
+    monkeypatch.setenv("CLAIMBOOK_SENDER_KEY", world.secrets["manager"])
+    commands = ["serve", "--host", "nowhere"], ["sender", "--once"]
+    before_a_nonce, funder = copied("nonce.db"), world.client("funder")
+    world.remote("funder").deliver(*funder.sign(funder.plan.withdraw(world.march, "1")))
+    for command in commands:
+        assert "claimbook review resume" in refusal(command, before_a_nonce)
+
+    notary = world.keys["notary"]
+    anchor(world.book, Wallet(world.node, notary), deploy_anchor_log(world.node, notary))
+    before_an_anchor = copied("anchor.db")
+    world.grant("bot", "gateway")
+    anchor(world.book, Wallet(world.node, notary))
+    for command in commands:
+        assert "has anchored record" in refusal(command, before_an_anchor)
+    world.service().close()
+
+
+def test_a_holds_deadline_is_applied_though_nobody_asks(world, monkeypatch):
+    monkeypatch.setattr(duties, "ROUND_SECONDS", 0.05)
+    reserve = {"type": "reserve", "budget": world.grant(world.agent, "m"), "amount": "1"}
+    hold = world.ask("agent", "POST", "/api/holds", reserve | {"seconds": 1}).json()["position"]
+    with serving(world.service()):
+        world.until(lambda: world.get("agent", f"/api/holds/{hold}")["state"] == "reversed")

@@ -6,10 +6,7 @@ from contextlib import contextmanager
 
 import msgspec
 
-
-def printable(text: str) -> str:
-    """One line that cannot steer a terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)
+from claimbook.log import printable
 
 
 def say(line: str = "") -> None:

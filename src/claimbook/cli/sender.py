@@ -10,7 +10,8 @@ from typer import Option
 from claimbook.cli import output
 from claimbook.cli.options import BookOption, JsonOption, RpcOption
 from claimbook.cli.party import EscrowAddress, load_key
-from claimbook.cli.sync import Crew, log, log_status
+from claimbook.cli.sync import Crew
+from claimbook.log import log, log_news, log_status
 
 if TYPE_CHECKING:
     from claimbook.bridge.sending.operations import Operation
@@ -82,11 +83,13 @@ def sender(
     """Follow an escrow, see operations through, and send what is due, until stopped."""
     from claimbook.bridge.follow import Follower
     from claimbook.bridge.node import Node
+    from claimbook.bridge.restoring import require_current
     from claimbook.bridge.sync import Bridge
     from claimbook.ledger.book import Book
 
     bridge = Bridge(Node(rpc), escrow)
     with Book.open(book, create=True) as opened:
+        require_current(opened, [bridge.node])
         sending = Sending(rpc, funder, daily_gas, max_fee, sender_keystore)
         running = sending.open(opened, escrow, keeper=keeper)
         if once:
@@ -98,14 +101,6 @@ def sender(
         crew.start(Follower(opened, bridge, log_status).run)
         crew.start(partial(running.run, on_news=log_news))
         crew.wait()
-
-
-def log_news(moved: list["Operation"], trouble: str | None) -> None:
-    """Write a sender's news as lines of JSON."""
-    for each in moved:
-        log("info", "operation", id=each.id, nonce=each.nonce, state=each.state)
-    if trouble or not moved:
-        log("error" if trouble else "info", "sender", error=trouble)
 
 
 def say_operations(moved: list["Operation"], json: bool) -> None:

@@ -56,7 +56,7 @@ def serve(
     from claimbook.bridge.times import parse_duration
     from claimbook.ledger.amounts import parse_amount
     from claimbook.ledger.book import Book
-    from claimbook.service.log import log
+    from claimbook.log import log
     from claimbook.service.parts import Service
     from claimbook.service.server import serving
 

@@ -7,25 +7,20 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent import futures
-from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
-import msgspec
 from typer import Exit, Option
 
 from claimbook.cli import output
 from claimbook.cli.options import BookOption, JsonOption, RpcOption
 from claimbook.ledger.errors import ClaimbookError, Unavailable
+from claimbook.log import log, log_status
 
 if TYPE_CHECKING:
     from claimbook.bridge.cursor import Source
-    from claimbook.bridge.follow import Status
     from claimbook.bridge.sync import Bridge, SyncReport
     from claimbook.ledger.book import Book
-
-GRACE_SECONDS = 3
-"""How long a stop waits for work in hand. A commit that is cut off leaves no trace."""
 
 
 def sync(
@@ -145,6 +140,8 @@ class Crew:
 
     def wait(self, pointless: Callable[[], bool] = bool) -> bool:
         """Let them work, then stop them. Returns whether a signal ended it."""
+        from claimbook.bridge.patience import GRACE_SECONDS
+
         while not (self._signals or pointless() or any(map(_failed, self._runs))):
             time.sleep(0.1)
         self._stop.set()
@@ -158,17 +155,5 @@ def _failed(run: futures.Future[None]) -> bool:
     return run.done() and run.exception() is not None
 
 
-def log_status(status: "Status") -> None:
-    """Write a follower's news as one line of JSON."""
-    level = "error" if status.error else "warning" if status.waiting else "info"
-    log(level, "status", **status.as_json())
-
-
 def _warn(message: str) -> None:
     log("warning", "node", error=message)
-
-
-def log(level: str, event: str, **fields: object) -> None:
-    line = {"time": datetime.now(UTC), "level": level, "event": event, **fields}
-    # In one write, so that the lines of several threads stay whole.
-    sys.stderr.write(output.printable(msgspec.json.encode(line).decode()) + "\n")

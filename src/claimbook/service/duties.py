@@ -10,15 +10,13 @@ from functools import partial
 
 from claimbook.bridge.anchors import Anchored, keep_anchoring
 from claimbook.bridge.follow import Phase
-from claimbook.bridge.patience import in_background
+from claimbook.bridge.patience import GRACE_SECONDS, in_background
 from claimbook.bridge.plans import JOBS
 from claimbook.bridge.reconcile import reconcile
 from claimbook.bridge.review import review
 from claimbook.bridge.wallet import Wallet
-from claimbook.cli.sender import log_news
-from claimbook.cli.sync import GRACE_SECONDS
 from claimbook.ledger.errors import ClaimbookError, Unavailable
-from claimbook.service.log import log
+from claimbook.log import log, log_news
 from claimbook.service.parts import Service
 from claimbook.service.schemas import FollowerStatus, LastVerdict, Status
 

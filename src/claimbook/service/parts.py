@@ -12,6 +12,7 @@ from claimbook.bridge.follow import INTERVAL, Follower
 from claimbook.bridge.keys import Key
 from claimbook.bridge.reads.cut import Cut, Viewer, cut_of
 from claimbook.bridge.reads.tail import Watcher
+from claimbook.bridge.restoring import require_current
 from claimbook.bridge.sending.sender import Sender
 from claimbook.bridge.sync import Bridge
 from claimbook.bridge.times import HOUR
@@ -19,9 +20,9 @@ from claimbook.budgets import Budgets
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets import state
 from claimbook.ledger.errors import BadInput, Refused
+from claimbook.log import log_status
 from claimbook.service import sessions
 from claimbook.service.limits import Limits
-from claimbook.service.log import log_status
 from claimbook.service.problems import Trouble
 
 
@@ -55,6 +56,7 @@ class Service:
         self.reconcile_every, self.anchor_every = reconcile_every, anchor_every
         self.stale_after = stale_after
         self.nodes = {bridge.source.chain: bridge.node for bridge in bridges}
+        require_current(book, list(self.nodes.values()))
         self.escrows = {b.source: Escrow(b.node, b.source.address) for b in bridges}
         self.followers = [Follower(book, bridge, log_status, interval) for bridge in bridges]
         self.pepper = sessions.pepper(book)

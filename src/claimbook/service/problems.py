@@ -13,7 +13,7 @@ from claimbook.bridge.transport import one_line
 from claimbook.ledger.budgets.decisions import Denied
 from claimbook.ledger.budgets.receipts import Receipt
 from claimbook.ledger.errors import BadInput, Broken, ClaimbookError, Refused
-from claimbook.service.log import log
+from claimbook.log import log
 
 MEDIA_TYPE = "application/problem+json"
 
