@@ -1,9 +1,10 @@
 """What the chain says of an escrow, all as of one recent block, for reconciliation."""
 
+import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from claimbook.bridge.abi import contract
+from claimbook.bridge.abi import contract, from_hex, to_hex
 from claimbook.bridge.cursor import Cursor, Source
 from claimbook.bridge.events import Event
 from claimbook.bridge.finality import Finality
@@ -16,6 +17,9 @@ from claimbook.bridge.tokens import balances
 from claimbook.ledger.errors import BadInput
 
 DEPOSITS_A_CALL = 1_000
+
+# Every field is one word. By way of eth_abi, a deposit takes as long as the replay of its events.
+_ROW = struct.Struct("12x20s 32s 12x20s 32s 32s 32s 32s 32s")
 
 
 @dataclass(frozen=True)
@@ -65,19 +69,25 @@ def snapshot(
 
 
 def _counters(node: Node, address: str, deposits: Sequence[str], tip: Tip) -> dict[str, Counters]:
-    escrow, found, size = contract("Escrow"), list[Counters](), DEPOSITS_A_CALL
+    selector = contract("Escrow").member("deposits").topic[:4]
+    found, size = list[Counters](), DEPOSITS_A_CALL
     while ids := deposits[len(found) : len(found) + size]:
+        count = len(ids).to_bytes(32)
         try:
-            output = node.call(address, escrow.call("deposits", ids), tip.block.number)
-            head, rows = escrow.result("deposits", output)
+            data = b"".join([selector, (32).to_bytes(32), count, *map(from_hex, ids)])
+            output = node.call(address, data, tip.block.number)
         except Rejected:
             if len(ids) == 1:
                 raise
             size = len(ids) // 2  # nodes differ in the gas and the bytes that they allow a call
             continue
         except (Reverted, ValueError):
-            head, rows = "0x", ()
-        if len(rows) != len(ids) or Head.from_word(bytes.fromhex(head[2:])) != tip.head:
+            output = b""
+        head, layout, rows = output[:32], output[32:96], output[96:]
+        whole = layout == (64).to_bytes(32) + count and len(rows) == len(ids) * _ROW.size
+        if not whole or Head.from_word(head) != tip.head:
             raise Misled(f"{node.name} cannot show the deposits at block {tip.block.number}")
-        found += map(Counters._make, rows)
+        for token, paid_low, manager, *rest in _ROW.iter_unpack(rows):
+            first = to_hex(token), int.from_bytes(paid_low), to_hex(manager)
+            found.append(Counters(*first, *map(int.from_bytes, rest)))
     return dict(zip(deposits, found, strict=True))

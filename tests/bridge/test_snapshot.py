@@ -1,5 +1,7 @@
 """The chain's side of a reconciliation."""
 
+import sys
+
 import pytest
 
 import node_faults as faults
@@ -43,6 +45,18 @@ def test_thousands_of_deposits_on_a_pruned_node(played, faulty, largest_call, mo
         mine = [counters for counters in found.counters.values() if counters.token == token]
         assert held == sum(counters.locked + counters.free for counters in mine)
     assert faulty.calls[CALL] <= most_calls
+
+
+def test_counters_are_what_the_abi_says_and_take_no_eth_abi(played, faulty, monkeypatch):
+    escrow, node = contract("Escrow"), Node(faulty.url)
+    topic = to_hex(escrow.member("Deposited").topic)
+    ids = [log["topics"][1] for log in played.logs if log["topics"][0] == topic]
+    output = node.call(played.escrow, escrow.call("deposits", ids), "latest")
+    _, rows = escrow.result("deposits", output)
+    monkeypatch.setitem(sys.modules, "eth_abi.abi", None)
+    found = snapshot(node, played.source, Cursor(), ids, [])
+    assert tuple(found.counters.values()) == rows
+    assert all(map(any, zip(*(row[3:] for row in rows), strict=True)))
 
 
 def test_tokens_that_burn_all_gas_do_not_silence_the_others(stage):
