@@ -20,6 +20,7 @@ from claimbook.bridge.trust import Kept, Link, Trust, gist
 from claimbook.ledger.budgets.decisions import decode_body
 from claimbook.ledger.errors import BadInput, Unavailable
 from claimbook.ledger.records import Record
+from claimbook.ledger.replay import MALFORMED
 from claimbook.ledger.succession import KEY_KINDS, Term, terms
 
 SIGNERS = "signers"
@@ -183,7 +184,7 @@ class Witnesses:
 
     def _compare_receipts(self, record: Record, receipts: list[Kept]) -> None:
         decision = None
-        with suppress(ValueError, msgspec.DecodeError, RecursionError):
+        with suppress(*MALFORMED):
             body = decode_body(record.body)
             decision = gist(record.time, record.actor, body.request, body.outcome)
         for kept in receipts:

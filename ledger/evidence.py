@@ -17,6 +17,7 @@ import msgspec
 
 from claimbook.ledger import records
 from claimbook.ledger.book import Book
+from claimbook.ledger.damage import require_readable
 from claimbook.ledger.errors import BadInput, Refused, Unavailable
 from claimbook.ledger.records import Head, Record
 from claimbook.ledger.signatures import Signer, signer_of
@@ -89,6 +90,7 @@ def export(
     that gives the key is called only if one is needed.
     """
     with book.reading() as store:
+        require_readable(store)
         head = records.head(store)
         if through is not None:
             rows = store.query("SELECT position, hash FROM record WHERE position = ?", through)

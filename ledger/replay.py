@@ -13,6 +13,7 @@ import msgspec
 
 from claimbook.ledger import assets
 from claimbook.ledger.assets import Asset
+from claimbook.ledger.errors import BadInput
 from claimbook.ledger.findings import Findings
 from claimbook.ledger.records import BOUNDARY, EMPTY, Head, Leg, Movement, Record
 
@@ -27,6 +28,9 @@ Posting = tuple[int | None, int | None, Sequence[Movement]]
 NO_POSTING: Posting = (None, None, ())
 
 Decide = Callable[[Record], Posting]
+
+MALFORMED = ValueError, TypeError, RecursionError, BadInput, msgspec.DecodeError
+"""What reading a body that is no record's can raise."""
 
 _AMOUNT = re.compile("0|[1-9][0-9]{0,35}")
 _MOST_DECIMALS = 255
@@ -88,7 +92,7 @@ class Replay:
             raise Illegal("kind of record", "a known one", repr(record.kind))
         try:
             fund, subject, movements = decide(record)
-        except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        except MALFORMED as error:
             raise Illegal("body", f"that of a {record.kind} record", error) from None
 
         if fund != record.fund:

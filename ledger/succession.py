@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-import msgspec
-
 from claimbook.ledger.budgets.decisions import decode_body
 from claimbook.ledger.budgets.keys import rotation_message
 from claimbook.ledger.budgets.requests import KINDS, Found, Rotate
 from claimbook.ledger.budgets.state import Keyring
+from claimbook.ledger.fundless import fundless
+from claimbook.ledger.replay import MALFORMED
 from claimbook.ledger.signatures import signer_of
 from claimbook.ledger.store import Store
 
@@ -33,7 +33,7 @@ def terms(decisions: Iterable[tuple[int, bytes]]) -> list[Term]:
     found: list[Term] = []
     keys = Keyring(1, "", "", "", 0, None, 0)
     for position, raw in decisions:
-        with suppress(ValueError, msgspec.DecodeError, RecursionError):
+        with suppress(*MALFORMED):
             body = decode_body(raw)
             request = body.request
             if body.outcome.refused or not isinstance(request, Found | Rotate):
@@ -52,8 +52,4 @@ def terms(decisions: Iterable[tuple[int, bytes]]) -> list[Term]:
 
 def stored_terms(store: Store) -> list[Term]:
     """Every term of a book."""
-    rows = store.query(
-        "SELECT position, body FROM record WHERE fund IS NULL AND kind = ANY(?) ORDER BY position",
-        sorted(KEY_KINDS),
-    )
-    return terms(rows)
+    return terms((position, body) for position, _, body in fundless(store, KEY_KINDS))

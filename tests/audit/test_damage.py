@@ -124,6 +124,40 @@ def test_what_the_hashes_and_the_sums_let_through(unguarded, statement, what):
     assert first.what.startswith(what)
 
 
+@pytest.mark.parametrize(
+    ("kind", "old", "new"),
+    [
+        ("reserve", '},"outcome', ',"job":null},"outcome'),
+        ("grant", '},"outcome', ',"spender":"sweep"},"outcome'),
+    ],
+)
+def test_a_body_that_no_writer_makes_trips_no_model(unguarded, kind, old, new):
+    body = "CAST(replace(CAST(body AS TEXT), ?, ?) AS BLOB)"
+    path = unguarded[1](
+        f"UPDATE record SET body = {body} WHERE kind = ?", old, new, kind, rehash=True
+    )
+    assert "body" in {finding.what for finding in reconciled(path).findings}
+
+
+@pytest.mark.parametrize(
+    ("statement", "command"),
+    [
+        ("UPDATE movement SET amount = 'x'", ["statement"]),
+        ("DELETE FROM fund", ["statement"]),
+        ("UPDATE account SET balance = 'x'", ["trial-balance"]),
+        ("UPDATE record SET actor = CAST(x'ff' AS TEXT)", ["export", "--unsigned", "package"]),
+        ("UPDATE record SET time = 'noon'", ["export", "--unsigned", "package"]),
+    ],
+)
+def test_a_report_on_a_damaged_book_ends_in_one_line(
+    unguarded, claimbook, tmp_path, monkeypatch, statement, command
+):
+    monkeypatch.chdir(tmp_path)
+    ran = claimbook(*command, "--book", unguarded[1](statement))
+    assert (ran.status, ran.out, ran.err.count("\n")) == (1, "", 1)
+    assert not Path("package").exists()
+
+
 def test_no_check_passes_on_a_book_that_cannot_be_read(unguarded):
     result = reconciled(unguarded[1]("UPDATE record SET body = 'text' WHERE position = 5"))
     assert [finding.subject for finding in result.findings] == ["record 5"]

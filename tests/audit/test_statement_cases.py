@@ -10,6 +10,7 @@ from decimal import Decimal, localcontext
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from beancount import loader
@@ -19,15 +20,18 @@ from claimbook import Agreement, Book, Budgets, Key
 from claimbook.bridge import cursor, postings
 from claimbook.bridge.abi import contract, from_hex, keccak
 from claimbook.bridge.agreements import job_file
+from claimbook.bridge.anchors import logs
 from claimbook.bridge.events import decode
 from claimbook.bridge.statements.formats import as_beancount, as_csv, as_json, as_table
 from claimbook.bridge.statements.periods import Period
 from claimbook.bridge.statements.scopes import Scope
 from claimbook.bridge.statements.statement import entries, statement
+from claimbook.bridge.statements.tree import tree
 from claimbook.bridge.terms import Cause, Role, allocation_id, deposit_id
 from claimbook.budgets import found
 from claimbook.ledger.amounts import LARGEST
 from claimbook.ledger.assets import Asset
+from claimbook.ledger.succession import stored_terms
 
 FUNDER, AGENT, VERIFIER, ARBITER, USDC = ("0x" + digit * 40 for digit in "12345")
 HUGE = 10**30 + 1
@@ -468,6 +472,60 @@ def test_the_work_of_a_statement_follows_its_deposit_and_not_the_book(
     still_unchanged, grown = costs()
     assert 0 < still_unchanged <= min(1.05 * unchanged, 1000)
     assert grown <= 10.5 * growing
+
+
+def test_nor_does_the_work_of_a_payees_or_of_finding_the_keys(script, book_url):
+    def costs(count):
+        for _ in range(count):
+            script.deposit(1)
+        script.lock_many(other, count)
+        with Book.open(script.post(book_url)) as book:
+            with book.writing() as writer:
+                for _ in range(count):
+                    writer.append("operation", b"{}", actor="sender")
+                writer.flush()
+                if writer.store.dialect == "postgresql":
+                    writer.store.query("ANALYZE")
+            with book.reading() as store:
+                verifiers = partial(statement, store, Scope("payee", VERIFIER), Period())
+                assert verifiers().entries == 1
+                jobs = verifiers, partial(stored_terms, store), partial(logs, store)
+                return sum(work(store, job) for job in jobs)
+
+    script.settle(script.lock(script.deposit(100), 30, fees=(1, 0)), 20)
+    other = script.lock(script.deposit(10**6), 1)
+    assert costs(1000) * 1.05 >= costs(2000) > 0
+
+
+@pytest.mark.parametrize("scope", [Scope("funder", FUNDER), Scope("payee", AGENT)])
+def test_short_deposits_share_a_query(script, book_url, small_pages, monkeypatch, scope):
+    early = script.lock(script.deposit(10**6), 1)
+    for jobs in [1] * 100 + [40, 0, 0, 70] + [1] * 100:
+        deposit = script.deposit(100)
+        for _ in range(jobs):
+            script.settle(script.lock(deposit, 1), 1)
+    script.settle(early, 1)
+    with Book.open(script.post(book_url)) as book, book.reading() as store:
+        whole = [e for e in entries(store, Scope(), Period()) if scope.payee in (None, e.payee)]
+        monkeypatch.setattr(store, "query", counted := Mock(wraps=store.query))
+        found = list(entries(store, scope, Period()))
+    assert [(e.position, e.item) for e in found] == [(e.position, e.item) for e in whole]
+    assert len(found) > 300
+    assert counted.call_count < 200  # fewer than there are deposits
+
+
+def test_the_work_of_a_wide_tree_follows_its_width(script, book_url):
+    def cost(more):
+        script.lock_many(root, more)
+        with Book.open(script.post(book_url)) as book:
+            with book.writing() as writer:
+                if writer.store.dialect == "postgresql":
+                    writer.store.query("ANALYZE")
+            with book.reading() as store:
+                return work(store, lambda: list(tree(store, root.id)))
+
+    root = script.lock(script.deposit(10**6), 1)
+    assert 5 * cost(400) > cost(800) > 0
 
 
 @pytest.mark.parametrize("form", [as_table, as_csv, as_json, as_beancount])

@@ -17,6 +17,7 @@ from claimbook.cli.reconcile import (
     conclude,
     show_checks,
     show_escrows,
+    trusting,
 )
 from claimbook.ledger.errors import BadInput
 
@@ -41,7 +42,6 @@ def export(
 ) -> None:
     """Write the book's history as a package that anyone can verify, signed if it has a key."""
     from claimbook.ledger import evidence
-    from claimbook.ledger.book import Book
 
     def key() -> "Signer":
         from claimbook.budgets import signer
@@ -51,7 +51,7 @@ def export(
         except BadInput as error:
             raise BadInput(f"the book's key signs an export, unless --unsigned: {error}") from None
 
-    with Book.open(book) as opened, progress("Exporting") as advance:
+    with trusting(book) as opened, progress("Exporting") as advance:
         manifest = evidence.export(
             opened, folder, key, through=through, unsigned=unsigned, on_progress=advance
         )

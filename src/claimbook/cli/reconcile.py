@@ -1,6 +1,8 @@
 """`claimbook reconcile`."""
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,12 +11,13 @@ from typer import Exit, Option
 
 from claimbook.cli.options import BookOption, JsonOption, OptionalRpcOption
 from claimbook.cli.output import say, say_json, say_table
-from claimbook.ledger.errors import BadInput, Unavailable
+from claimbook.ledger.errors import BadInput, Broken, ClaimbookError, Unavailable
 from claimbook.ledger.findings import Finding, Tally, Verdict
 
 if TYPE_CHECKING:
     from claimbook.bridge.report import EscrowReport, Reconciliation, TokenReport
     from claimbook.ledger.assets import Asset
+    from claimbook.ledger.book import Book
 
 DEPOSITS_SHOWN = 40
 FINDINGS_SHOWN = 40
@@ -78,6 +81,24 @@ def reconcile(
             say(f"As of {'record ' if isinstance(then, int) else ''}{then}:")
         show(result)
     conclude(result.verdict, result.checks)
+
+
+@contextmanager
+def trusting(location: str) -> Iterator["Book"]:
+    """Open a book to report on. If the report trips over damage, say where that lies."""
+    from claimbook.ledger.book import Book
+
+    with Book.open(location) as book:
+        try:
+            yield book
+        except (ClaimbookError, BrokenPipeError):
+            raise
+        except Exception:
+            from claimbook.bridge.reconcile import reconcile
+
+            if findings := reconcile(book, None).findings:
+                raise Broken(f"{findings[0]}: run `claimbook reconcile`") from None
+            raise
 
 
 def collect_seldom() -> None:

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from claimbook.cli.options import BookOption, JsonOption
 from claimbook.cli.output import say
+from claimbook.cli.reconcile import trusting
 from claimbook.ledger.errors import BadInput, Broken
 
 JobsOption = Annotated[
@@ -52,12 +53,11 @@ def statement(
     from claimbook.bridge.statements.periods import Period
     from claimbook.bridge.statements.references import from_folder
     from claimbook.bridge.statements.scopes import Scope
-    from claimbook.ledger.book import Book
 
     scope = Scope.parse(deposit=deposit, funder=funder, payee=payee)
     period = Period.parse(first, last, month=month, zone=zone)
     writer = _Writer(form, json=json)
-    with Book.open(book) as opened, opened.reading() as store:
+    with trusting(book) as opened, opened.reading() as store:
         found = statements.statement(store, scope, period)
         entries = statements.entries(store, scope, period, from_folder(folder))
         writer.write(writer.format.statement(found, entries))
@@ -75,11 +75,10 @@ def trial_balance(
     """Sum every account of the book, those of budgets too."""
     from claimbook.bridge.statements import trial
     from claimbook.bridge.statements.periods import Period
-    from claimbook.ledger.book import Book
 
     period = Period.parse(last=as_of, zone=zone)
     writer = _Writer(form, json=json)
-    with Book.open(book) as opened, opened.reading() as store:
+    with trusting(book) as opened, opened.reading() as store:
         found = trial.trial_balance(store, period)
     writer.write(writer.format.trial_balance(found))
     if not found.balanced:
@@ -100,12 +99,11 @@ def tree(
     from claimbook.bridge.agreements import Agreement
     from claimbook.bridge.statements import tree as trees
     from claimbook.bridge.statements.references import from_folder
-    from claimbook.ledger.book import Book
 
     if root is not None and (root.endswith(".json") or not root.startswith("0x")):
         root = Agreement.read(root).id
     writer = _Writer(form, json=json)
-    with Book.open(book) as opened, opened.reading() as store:
+    with trusting(book) as opened, opened.reading() as store:
         writer.write(writer.format.tree(trees.tree(store, root, from_folder(folder))))
 
 

@@ -54,6 +54,7 @@ COLUMNS = {
     "secret": {"secret": SECRET},
     "sender": {"address": ADDRESS},
     "session": {"nonce": KEYED, "digest": HASH, "address": ADDRESS},
+    "stake": {"funder": ADDRESS},
 }
 """What each column that is not a number holds. A new one belongs here before it goes in a book."""
 
