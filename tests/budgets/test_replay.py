@@ -116,5 +116,6 @@ def test_the_model_decides_as_the_writer_did(local):
     met[deeper.outcome.refused] += 1
     met[local.refusal("sweep", ask.Reverse(local.hold(deepest, 1)))] += 1
 
-    assert reconcile(local.book, None).findings == []
+    # This caller settles hires that no sender made, which the check of operations rightly finds.
+    assert {each.check for each in reconcile(local.book, None).findings} == {"operations"}
     assert (REASONS.keys() | ask.KINDS.keys()) - met.keys() == {ask.Found}
