@@ -11,10 +11,11 @@ from claimbook.ledger.assets import Asset
 from claimbook.ledger.errors import BadInput, Broken
 from claimbook.ledger.store import Row, Store
 
+# Asked for `parent = id`, PostgreSQL scans the table for each row once a parent has many children.
 _ALLOCATIONS = (
     f"SELECT {PAYOUT_COLUMNS}, state, id, parent, beneficiary,"
-    " (SELECT 1 FROM allocation AS child WHERE child.parent = allocation.id LIMIT 1)"
-    " FROM allocation"
+    " (SELECT child.parent = allocation.id FROM allocation AS child"
+    " WHERE child.parent >= allocation.id ORDER BY child.parent LIMIT 1) FROM allocation"
 )
 
 
