@@ -5,7 +5,7 @@ Each deposit is a fund. Money enters it through `boundary` and is `free`; a lock
 in `payable:PAYEE` or `refundable`, and counts as locked.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from claimbook.bridge import events as facts
@@ -20,7 +20,7 @@ from claimbook.ledger.errors import Broken
 from claimbook.ledger.records import BOUNDARY, Movement
 from claimbook.ledger.writer import Writer
 
-Describe = Callable[[str], tuple[str | None, int | None]]
+Describe = Callable[[list[str]], Iterable[tuple[str | None, int | None]]]
 """Gives a token's symbol and decimals, as far as it has them."""
 
 KINDS = {kind: kind.__name__.lower() for kind in facts.Fact.__args__}
@@ -80,7 +80,8 @@ def _describe_new_tokens(
         return {}
     with book.reading() as store:
         known = assets.ids(store, source.chain, tokens)
-    return {t: Asset(source.chain, t, *describe(t)) for t in tokens if t not in known}
+    new = [token for token in tokens if token not in known]
+    return {t: Asset(source.chain, t, *said) for t, said in zip(new, describe(new), strict=True)}
 
 
 def _tokens(events: Sequence[Event]) -> list[str]:

@@ -178,11 +178,13 @@ class Bridge:
                 f"has at the end of block {_block_of(event)}: a node may be forging events"
             )
 
-    def _describe(self, token: str) -> tuple[str | None, int | None]:
-        block = self.node.block("latest")
-        if block is None:
-            raise Misled(f"{self.node.name} has no latest block")
-        return tokens.describe(self.node, token, block)
+    def _describe(self, new: list[str]) -> Iterator[tokens.Description]:
+        for first in range(0, len(new), tokens.TOKENS_A_CALL):
+            block = self.node.block("latest")  # afresh, since a node soon drops a block's state
+            if block is None:
+                raise Misled(f"{self.node.name} has no latest block")
+            some = new[first : first + tokens.TOKENS_A_CALL]
+            yield from tokens.describe_all(self.node, some, block)
 
     def _halted(self, reason: str) -> Broken:
         return Broken(

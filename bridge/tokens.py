@@ -4,22 +4,33 @@ from collections.abc import Sequence
 
 from claimbook.bridge.abi import from_hex, keccak
 from claimbook.bridge.node import Block, Node
-from claimbook.bridge.probe import Question, probe
+from claimbook.bridge.probe import QUESTIONS_A_CALL, Question, probe
 
 LONGEST_SYMBOL = 32
 MOST_DECIMALS = 36
+TOKENS_A_CALL = QUESTIONS_A_CALL // 2
+
+Description = tuple[str | None, int | None]
+"""A token's symbol and decimals, each None if the token itself has none that is usable."""
 
 _SYMBOL, _DECIMALS, _BALANCE_OF = (
     keccak(signature)[:4] for signature in (b"symbol()", b"decimals()", b"balanceOf(address)")
 )
 
 
-def describe(node: Node, token: str, block: Block) -> tuple[str | None, int | None]:
-    """A token's symbol and decimals, each None if the token itself has none that is usable."""
-    questions = [Question(token, _SYMBOL), Question(token, _DECIMALS)]
-    symbol, decimals = probe(node, questions, block).returned
-    places = _number(decimals)
-    return _text(symbol), places if places is not None and places <= MOST_DECIMALS else None
+def describe(node: Node, token: str, block: Block) -> Description:
+    """What one token says of itself."""
+    return describe_all(node, [token], block)[0]
+
+
+def describe_all(node: Node, tokens: Sequence[str], block: Block) -> list[Description]:
+    """What each of these tokens says of itself."""
+    questions = [Question(token, getter) for token in tokens for getter in (_SYMBOL, _DECIMALS)]
+    answers = probe(node, questions, block).returned
+    return [
+        (_text(symbol), places if places is not None and places <= MOST_DECIMALS else None)
+        for symbol, places in zip(answers[::2], map(_number, answers[1::2]), strict=True)
+    ]
 
 
 def balances(node: Node, tokens: Sequence[str], holder: str, block: Block) -> dict[str, int | None]:

@@ -176,7 +176,7 @@ def test_a_book_that_is_behind_is_checked_as_far_as_it_goes(chain, tmp_path):
     logs = chain.anvil.call("eth_getLogs", {"address": chain.escrow, "fromBlock": "0x0"})
     first = [events.observe(log) for log in msgspec.convert(logs[:150], list[events.Log])]
     with Book.open(tmp_path / "book.db", create=True) as book:
-        post(book, Source(31337, chain.escrow), first, lambda _: (None, None))
+        post(book, Source(31337, chain.escrow), first, lambda new: [(None, None)] * len(new))
         result = reconcile(book, Node(chain.anvil.url))
     assert (result.verdict, result.events) == ("ok", 150)
     assert (result.escrows[0].lag, result.escrows[0].not_final) == (chain.events - 150, 0)

@@ -110,7 +110,7 @@ class Script:
     def post(self, location, final=None):
         through = final and SimpleNamespace(number=final, time=final)
         with Book.open(location, create=True) as book:
-            postings.post(book, self.source, self.events, self.tokens.get, through)
+            postings.post(book, self.source, self.events, partial(map, self.tokens.get), through)
         return location
 
     def _log(self, name, subject, by, *fields):

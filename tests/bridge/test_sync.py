@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 import servers
+from benchmarks import shaping
 from claimbook.bridge.abi import contract, keccak, to_hex
 from claimbook.bridge.cursor import cursor
 from claimbook.bridge.node import Node
@@ -71,6 +72,14 @@ def test_a_reorg_past_finality_never_rewinds_money(stage, book):
     with pytest.raises(Broken, match="halted"):
         sync(book, Node(stage.url), stage.escrow)
     assert book.head() == before
+
+
+def test_new_tokens_are_described_many_to_a_call(book):
+    shape = shaping.Shape(deposits=40, tokens=40)
+    with shaping.played(shape) as chain, proxy(chain.url) as counting:
+        sync(book, Node(counting.url), chain.escrow)
+    assert set(described(book).values()) == {(f"T{number}", 18) for number in range(40)}
+    assert counting.calls[CALL] < 15
 
 
 def test_no_token_stops_a_sync(stage, book):

@@ -31,7 +31,7 @@ def crowded(world, location, count):
         if n % 2:
             add("claimed", f"0x{n:064x}")
     book, source = Book.open(location, create=True), Source(31337, world.escrow)
-    postings.post(book, source, events, lambda _token: ("USDC", 6))
+    postings.post(book, source, events, lambda new: [("USDC", 6)] * len(new))
     return book
 
 

@@ -84,7 +84,7 @@ class Forger:
         mark = digest + (last.sequence + 1).to_bytes(6)
         event = events.decode(last.body[: events.TOPICS_AT] + topics + mark + data)
         source = Source(self.stage.node.chain_id, self.stage.escrow)
-        post(self.book, source, [event], lambda _token: (None, None))
+        post(self.book, source, [event], lambda new: [(None, None)] * len(new))
 
     def sql(self, statement: str, *parameters: object) -> None:
         """Run a statement behind the book's triggers."""
