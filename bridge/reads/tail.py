@@ -85,13 +85,11 @@ class Watcher:
             self._tail = replace(old, time=tip.block.time)
             return self._tail
         known = {asset.token: asset for asset in old.assets.values()}
-        assets = {}
-        for event in events:
-            if type(event.fact) is facts.Deposited:
-                if (token := event.fact.token) not in known:
-                    described = tokens.describe(self._node, token, tip.block)
-                    known[token] = Asset(old.source.chain, token, *described)
-                assets[event.id] = known[token]
+        deposited = {e.id: e.fact.token for e in events if type(e.fact) is facts.Deposited}
+        new = sorted(set(deposited.values()) - known.keys())
+        for token, said in zip(new, tokens.describe_all(self._node, new, tip.block), strict=True):
+            known[token] = Asset(old.source.chain, token, *said)
+        assets = {deposit: known[token] for deposit, token in deposited.items()}
         with self._book.reading() as store:
             lives = _lives(store, journal or 0, events)
         self._tail = _indexed(Tail(old.source, tip.block.time, events, {}, lives, {}, assets))

@@ -9,9 +9,10 @@ import pytest
 import servers
 from benchmarks import shaping
 from claimbook.bridge.abi import contract, keccak, to_hex
-from claimbook.bridge.cursor import cursor
+from claimbook.bridge.cursor import Source, cursor
 from claimbook.bridge.node import Node
 from claimbook.bridge.reader import pending_events
+from claimbook.bridge.reads.tail import Watcher
 from claimbook.bridge.sync import sync
 from claimbook.ledger.assets import registry
 from claimbook.ledger.book import Book
@@ -79,6 +80,14 @@ def test_new_tokens_are_described_many_to_a_call(book):
     with shaping.played(shape) as chain, proxy(chain.url) as counting:
         sync(book, Node(counting.url), chain.escrow)
     assert set(described(book).values()) == {(f"T{number}", 18) for number in range(40)}
+    assert counting.calls[CALL] < 15
+
+
+def test_so_are_those_of_deposits_that_the_book_lacks(book):
+    shape = shaping.Shape(deposits=40, tokens=40)
+    with shaping.played(shape) as chain, proxy(chain.url) as counting:
+        tail = Watcher(book, Node(counting.url), Source(chain.id, chain.escrow)).read()
+    assert [asset.symbol for asset in tail.assets.values()] == [f"T{n}" for n in range(40)]
     assert counting.calls[CALL] < 15
 
 
