@@ -13,7 +13,6 @@ import json
 import os
 import secrets
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -29,7 +28,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 import servers
-from benchmarks import chains
+from benchmarks import chains, runs
 from benchmarks.holds import CALLERS, CEILING, COST, HOLD, TABLES, TRANSFER
 from claimbook.bridge.keys import Key
 from claimbook.bridge.node import Node
@@ -69,7 +68,6 @@ READS = {
     "ready": ("operator", "/ready"),
     "health": ("operator", "/health"),
 }
-START_SECONDS = 1800
 
 Script = Generator[tuple[str, dict[str, object]], dict[str, Any], None]
 """One client: what it posts, given each answer."""
@@ -140,7 +138,7 @@ def _read(served: dict[str, Served], role: str, path: str, requests: int) -> dic
     return {"ratio": round(ratio, 2), **sides}
 
 
-def _holds(ours: Served, bare: str, seconds: float, runs: int) -> dict[str, object]:
+def _holds(ours: Served, bare: str, seconds: float, turns: int) -> dict[str, object]:
     budget, spent = ours.ids["budget"], []
 
     def metering() -> Script:
@@ -158,7 +156,7 @@ def _holds(ours: Served, bare: str, seconds: float, runs: int) -> dict[str, obje
     sides = {"baseline": (bare, transferring), "holds": (ours.url, metering)}
     rates: dict[str, list[float]] = {name: [] for name in sides}
     waits: dict[str, list[float]] = {name: [] for name in sides}
-    for _, (name, (url, script)) in itertools.product(range(runs), sides.items()):
+    for _, (name, (url, script)) in itertools.product(range(turns), sides.items()):
         started = time.perf_counter()
         done = asyncio.run(_turn(url, ours.tokens["meter"], script, started + seconds))
         rates[name].append(len(done) / (time.perf_counter() - started))
@@ -226,7 +224,7 @@ def _service(chain: chains.Chain, location: str) -> Iterator[Served]:
         command += ["--stale-after", "3650d"]  # the chain has stood still since it was played
         variables = {"CLAIMBOOK_BOOK": location, "CLAIMBOOK_BOOK_KEY": secret}
         # Its first reconciliation is left to end: the next comes an hour later.
-        with _process(command, variables, "/metrics", b"verdict_age_seconds ", 3) as url:
+        with runs.server(command, variables, "/metrics", b"verdict_age_seconds ", 3) as (url, _):
             yield Served(url, book, tokens, ids)
 
 
@@ -251,34 +249,8 @@ def _bare(postgres: servers.Postgres) -> Iterator[str]:
     with psycopg.connect(location := postgres.new_database(), autocommit=True) as plain:
         plain.execute(TABLES)
     variables = {"DATABASE": location, "PYTHONPATH": str(Path(__file__).parents[1])}
-    with _process(["-m", __name__], variables, "/openapi.json", b"transfers", 1) as url:
+    with runs.server(["-m", __name__], variables, "/openapi.json", b"transfers", 1) as (url, _):
         yield url
-
-
-@contextmanager
-def _process(
-    command: list[str], variables: dict[str, str], probe: str, sign: bytes, times: int
-) -> Iterator[str]:
-    """Run a server, from when its answer to `probe` holds `sign` this many times."""
-    port = servers.free_port()
-    url, deadline = f"http://{servers.LOOPBACK}:{port}", time.monotonic() + START_SECONDS
-    command = [sys.executable, *command, "--port", str(port)]
-    with subprocess.Popen(command, env=os.environ | variables, stdout=sys.stderr) as process:
-        try:
-            while _answer(url + probe).count(sign) < times:
-                if process.poll() is not None or time.monotonic() > deadline:
-                    raise SystemExit("error: a server did not come up")
-                time.sleep(0.25)
-            yield url
-        finally:
-            process.terminate()
-
-
-def _answer(url: str) -> bytes:
-    try:
-        return urllib3.request("GET", url, retries=False, timeout=60).data
-    except urllib3.exceptions.HTTPError:
-        return b""
 
 
 def _percentiles(waits: list[float]) -> dict[str, float]:
