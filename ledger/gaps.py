@@ -16,6 +16,7 @@ from claimbook.ledger.budgets.decisions import Decision, decode_body
 from claimbook.ledger.budgets.receipts import Receipt
 from claimbook.ledger.budgets.requests import KINDS, SWEEP, Ask, Confirm, Freeze, Number
 from claimbook.ledger.errors import Refused
+from claimbook.ledger.fundless import fundless
 from claimbook.ledger.store import Store
 from claimbook.ledger.writer import Writer
 
@@ -95,11 +96,7 @@ def unconfirmed(store: Store) -> dict[int, Gap]:
     """The gaps since the latest confirmation, by the position of their records."""
     gaps: dict[int, Gap] = {}
     if (keys := state.keyring(store)) and keys.frozen:
-        for position, kind, body in store.query(
-            "SELECT position, kind, body FROM record WHERE fund IS NULL AND kind = ANY(?)"
-            " ORDER BY position",
-            [KIND, KINDS[Confirm]],
-        ):
+        for position, kind, body in fundless(store, (KIND, KINDS[Confirm])):
             if kind == KIND:
                 gaps[position] = msgspec.json.decode(body, type=Gap)
             elif not decode_body(body).outcome.refused:

@@ -4,6 +4,7 @@ import msgspec
 
 from claimbook.ledger.budgets import model
 from claimbook.ledger.budgets.decisions import Body, Outcome, decode_body
+from claimbook.ledger.budgets.first_requests import FirstRequests
 from claimbook.ledger.budgets.model import Budget, Case, Hold
 from claimbook.ledger.budgets.requests import KINDS, Found, Step
 from claimbook.ledger.records import Record
@@ -32,8 +33,7 @@ class Decisions:
     def __init__(self, replay: Replay, stored: Stored) -> None:
         self.model = model.Budgets(replay.assets)
         self._replay, self._time = replay, 0
-        self._first_requests: dict[str, int] = {}
-        """For each request key, a hash of the request that it first came with."""
+        self._first_requests = FirstRequests()
         self._expect_keyring = stored.table("keyring", _KEYRING, lambda _: "the book's keys")
         self._expect_budget = stored.table("budget", _BUDGET, lambda row: f"budget {row[0]}")
         self._expect_hold = stored.table("hold", _HOLD, lambda r: f"hold {r[0]} of budget {r[1]}")
@@ -85,12 +85,11 @@ class Decisions:
         """A request key is decided once. Nothing but a conflict may ever follow under it."""
         if body.key is None:
             return None
-        first, asked = self._first_requests.get(body.key), hash((record.kind, body.request))
-        if first is None:
-            self._first_requests[body.key] = asked
+        repeats = self._first_requests.repeats(body.key, body.request)
+        if repeats is None:
             self._expect_request((body.key, record.position))
             return None
-        if first == asked and body.outcome.refused != "conflict":
+        if repeats:
             what, due = "a repeated request", "its first outcome, and no record"
             found = _describe(body.outcome)
             self._replay.findings.add(

@@ -4,17 +4,25 @@ import re
 import shutil
 import sqlite3
 import sys
+import tracemalloc
 from contextlib import closing
 from pathlib import Path
 from random import Random
 
+import msgspec
 import pytest
+from msgspec.structs import replace
 
 from claimbook import Book, Node, Unavailable, reconcile
 from claimbook.bridge import seals
 from claimbook.bridge.rebuild import rebuild
 from claimbook.cli.reconcile import show
 from claimbook.ledger import records
+from claimbook.ledger.budgets.deciding import decide, found
+from claimbook.ledger.budgets.decisions import Body, Outcome
+from claimbook.ledger.budgets.first_requests import FirstRequests
+from claimbook.ledger.budgets.requests import Ask, Dispatch, Grant, Reverse
+from claimbook.ledger.signatures import Signer
 
 EVERY_KIND = Path(__file__).parent.parent / "fixtures" / "format-1" / "book.db"
 CHECKED = (
@@ -156,6 +164,33 @@ def test_a_report_on_a_damaged_book_ends_in_one_line(
     ran = claimbook(*command, "--book", unguarded[1](statement))
     assert (ran.status, ran.out, ran.err.count("\n")) == (1, "", 1)
     assert not Path("package").exists()
+
+
+def test_a_conflict_is_due_only_for_another_request(tmp_path):
+    def findings(ceiling):
+        grant = Grant(1, "5", "agent", "meter", 2**32)
+        with Book.open(tmp_path / f"{ceiling}.db", create=True) as book:
+            with book.writing() as writer:
+                found(writer, Signer().address, [Signer().address, Signer().address])
+                decide(writer, [Ask("funder", grant, "key")])
+                [(key,)] = writer.store.query("SELECT key FROM request")
+                body = Body(replace(grant, ceiling=ceiling), Outcome("conflict"), key)
+                [(time,)] = writer.store.query("SELECT time FROM keyring")
+                writer.append("grant", msgspec.json.encode(body), actor="funder", time=time)
+            return [finding.what for finding in reconcile(book, None).findings]
+
+    assert (findings("6"), findings("5")) == ([], ["a repeated request"])
+
+
+def test_a_request_key_is_remembered_in_few_bytes():
+    firsts, keys = FirstRequests(), [f"{number:032x}" for number in range(60_000)]
+    tracemalloc.start()
+    new = {firsts.repeats(key, Dispatch(1)) for key in keys}
+    size, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (new, size < 2_500_000 + 30 * len(keys)) == ({None}, True)
+    assert {firsts.repeats(key, Dispatch(1)) for key in keys[::50]} == {True}
+    assert {firsts.repeats(key, Reverse(1)) for key in keys[::50]} == {False}
 
 
 def test_no_check_passes_on_a_book_that_cannot_be_read(unguarded):
