@@ -97,6 +97,29 @@ def test_a_funder_disputes_expires_and_collects_what_awaits_it(world, funder, ma
     expect(tab.section("Awaiting you")).to_contain_text("Nothing awaits you")
 
 
+def test_a_claim_is_cut_disputed_and_ruled_on(world, funder, march, tab, wallet, enter):
+    job = world.lock(funder, march, "contested", arbiter=world.owner.address)
+
+    def step(party, label, decision=None, **typed):
+        if wallet.key is not party:
+            wallet.key = party
+            tab.press("Sign out", "Test wallet")
+        tab.press(f"{label}: Job {job.id[-6:]}")
+        if decision:
+            tab.dialog.get_by_role("radio", name=decision).check()
+        tab.fill(**typed)
+        tab.confirm()
+
+    enter()
+    step(world.agent, "Claim", Amount="18", Result="The logo")
+    step(funder, "Judge", "Accept in part", Amount_to_award="5")
+    step(world.agent, "Dispute")
+    step(world.owner, "Rule", "Accept in part", Amount_to_award="12.50")
+    expect(tab.unfinal).to_contain_text("12.50 USDC")
+    funds = world.client(funder).escrow.deposit(march.id)
+    assert (funds.paid, funds.refunded) == (12_500_000, 7_500_000)
+
+
 def test_a_manager_is_named_by_keyboard_alone_and_with_a_warning(world, march, tab, enter):
     enter(march)
     keyboard, warning = tab.page.keyboard, "A manager can spend all that is free"

@@ -1,5 +1,7 @@
 """Wallets, sessions and networks that let a person down. Nothing is lost, or sent twice."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -157,3 +159,17 @@ def test_figures_are_marked_as_old_while_the_service_is_away(march, tab, enter):
     tab.page.route("**/ready", lambda route: route.fulfill(status=503, json=stale))
     tab.look_again()
     tab.complains("Do not rely on these figures for now: the finalized block is stale")
+
+
+def test_a_step_that_a_reorg_undoes_is_named(world, funder, march, tab, enter):
+    world.client(funder).withdraw(march.id, "10")
+    snapshot = world.anvil.call("evm_snapshot")
+    world.lock(funder, march, "lost")
+    enter(march)
+    expect(tab.unfinal.get_by_role("listitem")).to_contain_text(["Locked 20", "Withdrew 10"])
+    world.anvil.call("evm_revert", snapshot)
+    tab.finalize(world)
+    tab.shows("In the book", refunded="10", free="290")
+    expect(tab.unfinal.get_by_role("listitem")).to_have_text([re.compile("No longer.*Locked 20")])
+    tab.press("Dismiss")
+    expect(tab.unfinal).to_contain_text("Nothing is on its way")

@@ -9,6 +9,7 @@ import { token, told } from "./parts.js";
 import { session } from "./session.js";
 import { wallets } from "./wallets.js";
 
+export const LATEST = 500;
 const PREFIX = "claimbook.sent.";
 /** The steps whose subject is a deposit, each with the kind of event that it leaves. */
 const ON_A_DEPOSIT = { deposit: "deposited", withdraw: "withdrawn", appoint: "appointed" };
@@ -55,10 +56,17 @@ export async function settle() {
 }
 
 async function eventsOf({ step, subject }) {
-  if (!(step in ON_A_DEPOSIT)) return (await find(`/allocations/${subject}`))?.events ?? [];
+  if (!(step in ON_A_DEPOSIT)) return latestEvents({ allocation: subject });
+  const events = await latestEvents({ deposit: subject });
+  return events.filter(({ kind }) => kind === ON_A_DEPOSIT[step]);
+}
+
+/** All of an allocation's events, final or not; or with none named, a deposit's latest. */
+export async function latestEvents({ allocation, deposit }) {
+  if (allocation) return (await find(`/allocations/${allocation}`))?.events ?? [];
   // In this order, an event that becomes final in between is seen twice and not missed.
-  const pending = await get("/pending", { limit: 500 });
-  const history = await find(`/deposits/${subject}/history`, { limit: 500 });
+  const pending = await get("/pending", { limit: LATEST });
+  const history = await find(`/deposits/${deposit}/history`, { limit: LATEST });
   const events = [...pending, ...(history?.items ?? []).map((moment) => moment.event)];
-  return events.filter(({ deposit, kind }) => deposit === subject && kind === ON_A_DEPOSIT[step]);
+  return events.filter((event) => event.deposit === deposit);
 }
