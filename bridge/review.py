@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from claimbook.bridge.cursor import Source, sources
+from claimbook.bridge.money import Token
 from claimbook.bridge.node import Node
 from claimbook.bridge.sending import booked, evidence, nonces, operations, strays
 from claimbook.bridge.sending.operations import Operation, Stage
@@ -142,7 +143,8 @@ def _holds(store: Store, window: _Window) -> Iterator[Item]:
     budgets = {b.id: b for b in state.budgets(store, "id = ANY(?)", [h.budget for h in holds])}
     registry = assets.registry(store) if holds else {}
     for hold in holds:
-        amount = registry[budgets[hold.budget].asset].format(int(hold.amount))
+        asset = registry[budgets[hold.budget].asset]
+        amount = Token(asset.token, asset.symbol, asset.decimals).show(int(hold.amount))
         what = f"{amount} of budget {hold.budget} is held, and its cost is unknown"
         yield Item(hold.deadline, hold.id, "hold", str(hold.id), what, (Way.COMMIT, Way.RELEASE))
 

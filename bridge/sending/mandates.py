@@ -5,10 +5,11 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field
 
-from claimbook.bridge.abi import Parameter, encode, keccak, parse_address, to_hex
+from claimbook.bridge import contract_wallets
+from claimbook.bridge.abi import Parameter, keccak, parse_address
 from claimbook.bridge.cursor import Source, journal_id
 from claimbook.bridge.documents import Address, Document, Hash, Number, Whole
-from claimbook.bridge.node import Node, Reverted
+from claimbook.bridge.node import Node
 from claimbook.bridge.signing import Signer, TypedData, domain, typed
 from claimbook.bridge.terms import funder_of
 from claimbook.ledger.book import Book
@@ -19,8 +20,6 @@ from claimbook.ledger.errors import Refused
 from claimbook.ledger.signatures import signer_of_digest
 from claimbook.ledger.store import Store
 
-_ERC_1271 = keccak(b"isValidSignature(bytes32,bytes)")[:4]
-_WALLET_GAS = 2_000_000
 _UNLIMITED = 2**256 - 1
 
 
@@ -82,13 +81,7 @@ class Mandate(Document):
         # The key comes first: an EIP-7702 account has code, and still signs with its key.
         if signer_of_digest(digest, self.signature) == funder:
             return
-        arguments = Parameter("hash", "bytes32"), Parameter("signature", "bytes")
-        question = _ERC_1271 + encode(arguments, (to_hex(digest), self.signature))
-        try:
-            answer = node.call(funder, question, gas=_WALLET_GAS)
-        except Reverted:
-            answer = b""
-        if answer[:32] != _ERC_1271.ljust(32, b"\0"):
+        if not contract_wallets.accepts(node, funder, digest, self.signature):
             raise Refused("the mandate is not signed by the deposit's funder")
 
 

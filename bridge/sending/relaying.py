@@ -15,7 +15,8 @@ from claimbook.ledger.store import Store
 LONGEST_SIGNATURE = 30 * DAY
 """An operation stays open while its signature works, so that must end."""
 
-_ANYONE_MAY = "expire", "collect"
+ANYONE_MAY = "expire", "collect"
+"""The steps that take no signature."""
 
 
 def funder_behind(call: Call) -> str:
@@ -36,7 +37,7 @@ def relay(outbox: Outbox, call: Call, actor: str, *, insist: bool = False) -> Op
     if call.function == "collect" or not call.signed:
         call = replace(call, consent=Consent())
     # An unsigned step is the step of whoever sends it, and the sender is a manager.
-    if not call.signed and call.function not in _ANYONE_MAY:
+    if not call.signed and call.function not in ANYONE_MAY:
         raise Refused("the call is not signed, so sending it would make it the sender's own step")
     if call.consent.signer == outbox.address:
         raise Refused("the sender relays no step in its own name")

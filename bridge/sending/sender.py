@@ -139,6 +139,10 @@ class Sender:
             raise refusals[0] if refusals else Refused("nothing is due: the book may be behind")
         return sent
 
+    def serves(self, funder: str) -> bool:
+        """Whether a funder is listed."""
+        return funder in self._funders
+
     def ether(self) -> int:
         """What the key has for gas, in wei."""
         return self._outbox.ether()
@@ -183,5 +187,5 @@ class Sender:
 
     def _require_served(self, chain: int, escrow: str, funder: str) -> None:
         self._escrow.require_here(chain, escrow, "the call")
-        if funder not in self._funders:
+        if not self.serves(funder):
             raise Refused(f"this sender does not serve the funder {checksummed(funder)}")

@@ -175,6 +175,7 @@ def test_the_meters_block_over_http(either):
     assert (shown.committed, shown.released, shown.retained) == (210_000, 590_000, 800_000)
 
     [item] = [each for each in world.get("ann", "/api/review")["items"] if each["kind"] == "hold"]
+    assert item["what"].startswith("0.80 USDC of budget")
     signed = [world.keys[name].signer.sign(item["release_message"]) for name in ("ann", "ben")]
     release = {"way": "release", "id": item["id"]}
     assert (
@@ -198,7 +199,9 @@ def test_hiring_twice_is_one_hire(either):
     world.until(lambda: boss.hire(budget, offer).operation.transaction)
     world.finalize()
     assert boss.allocation(first.job.id).reference == "hired"
-    assert boss.budget(budget).outstanding == 2 * USDC
+    shown = boss.budget(budget)
+    assert shown.outstanding == 2 * USDC
+    assert (shown.verifiers, shown.longest_job) == ([world.verifier], 10**7)
 
 
 def test_what_is_overdue_awaits_its_funder(world):

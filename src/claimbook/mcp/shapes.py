@@ -174,6 +174,10 @@ class Budget(Shape):
     """Only an `active` one can be used."""
     for_hiring: bool
     """If so, use it with `hire`, and else with `reserve`."""
+    verifiers: list[str] | None
+    """For hiring: the only addresses that may be a job's verifier or arbiter."""
+    longest_job: int | None
+    """For hiring: the most seconds that a job's deadline and windows may add up to."""
     spender: str
     meter: str
     token: str

@@ -1,6 +1,7 @@
 """Who is calling. A route that does not ask for a `Caller` is open to all, and few are."""
 
 import asyncio
+import threading
 import time
 from typing import Annotated, Literal, NamedTuple
 
@@ -14,7 +15,7 @@ from claimbook.ledger.book import Book
 from claimbook.ledger.budgets.state import keyring
 from claimbook.ledger.credentials import LEASE_SECONDS, SCOPES, digest_of
 from claimbook.service import sessions
-from claimbook.service.limits import Limits, Throttle
+from claimbook.service.limits import BYTES_A_WRITE, Limits, Throttle
 from claimbook.service.parts import Service
 from claimbook.service.problems import Trouble
 
@@ -37,6 +38,14 @@ class Caller(NamedTuple):
         """As a reader of the book."""
         return Viewer(self.name, self.kind == "operator")
 
+    def is_known(self, service: Service, funder: str) -> bool:
+        """Whether the operator chose this caller, or the funder that it deals with.
+
+        Anyone can sign in, and lock a worthless token for itself. That must not earn it much.
+        """
+        served = any(sender.serves(funder) for sender in service.senders.values())
+        return served or self.kind != "wallet"
+
 
 class _Lease(NamedTuple):
     caller: "asyncio.Future[Caller | None]"
@@ -51,10 +60,17 @@ class Door:
         self._book = book
         self._tokens, self._clients = Throttle(limits.a_token), Throttle(limits.a_client)
         self._leases: dict[str, _Lease] = {}
+        self._strangers = Throttle(limits.a_stranger, "writes with no token from the operator")
+        self._writing = threading.Lock()
 
     def charge_client(self, request: Request) -> None:
         """Count a request against the address that it comes from."""
-        self._clients.charge(request.client.host if request.client else "")
+        self._clients.charge(_address(request))
+
+    def charge_stranger(self, request: Request, size: int) -> None:
+        """Count a write of so many bytes likewise. Any thread may call this one."""
+        with self._writing:
+            self._strangers.charge(_address(request), 1 + size // BYTES_A_WRITE)
 
     async def admit(self, request: Request, scope: str | None) -> Caller:
         """The caller, whose credential must have this scope."""
@@ -101,6 +117,10 @@ class Door:
             else:
                 return None
         return Caller(name, kind, scopes, expires, digest, token.id if token else None)
+
+
+def _address(request: Request) -> str:
+    return request.client.host if request.client else ""
 
 
 class Needs(SecurityBase):

@@ -33,11 +33,19 @@ class Attempt:
     """One request to write."""
 
     service: Service
+    request: Request
     key: str | None
     content: bytes
 
-    def write(self, caller: Caller, change: Callable[[Writer, int], bool]) -> Done:
-        """Make a change, given the time, in one commit with its key. It says if it did anything."""
+    def write(
+        self, caller: Caller, change: Callable[[Writer, int], bool], funder: str | None = None
+    ) -> Done:
+        """Make a change, given the time, in one commit with its key. It says if it did anything.
+
+        `funder` is whose money it is about, unless that is the caller.
+        """
+        if not caller.is_known(self.service, funder or caller.name):
+            self.request.app.state.door.charge_stranger(self.request, len(self.content))
         now = int(time.time())
         with self.service.book.writing() as writer:
             if self.key is None:
@@ -75,7 +83,7 @@ class Attempt:
 
 async def _attempt(request: Request, service: Served, key: KeyHeader = None) -> Attempt:
     target = f"{request.method} {request.url.path}\n".encode()
-    return Attempt(service, key, target + await request.body())
+    return Attempt(service, request, key, target + await request.body())
 
 
 Once = Annotated[Attempt, Depends(_attempt)]

@@ -249,6 +249,10 @@ class BudgetView(Shape):
     call_limit: int | None
     bound_to: str | None
     """The `CHAIN:ESCROW:ID` of its tree's allocation or deposit."""
+    verifiers: list[str] | None
+    """For hiring: who may be a job's verifier or arbiter."""
+    longest_job: int | None
+    """For hiring: the most seconds for which a job may keep its money locked."""
     ceiling: Minor
     available: Minor
     shared: Minor

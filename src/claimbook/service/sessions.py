@@ -9,8 +9,9 @@ import secrets
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
-from claimbook.bridge.abi import Parameter, checksummed, encode, keccak, to_hex
-from claimbook.bridge.node import Node, Rejected, Reverted
+from claimbook.bridge import contract_wallets
+from claimbook.bridge.abi import checksummed, keccak
+from claimbook.bridge.node import Node, Rejected
 from claimbook.ledger.book import Book
 from claimbook.ledger.credentials import digest_of
 from claimbook.ledger.signatures import signer_of
@@ -21,9 +22,6 @@ SESSION_PREFIX = "cbs_"
 CHALLENGE_SECONDS = 600
 SESSION_SECONDS = 12 * 3600
 STATEMENT = "Sign in to Claimbook. This moves no money."
-
-_ERC_1271 = keccak(b"isValidSignature(bytes32,bytes)")[:4]
-_WALLET_GAS = 2_000_000
 
 
 def pepper(book: Book) -> bytes:
@@ -120,12 +118,9 @@ def _message(secret: bytes, origin: str, address: str, chain: int, issued: int, 
 
 
 def _wallet_accepts(node: Node, wallet: str, message: str, signature: str) -> bool:
-    """A plain call, and not the library's: web3 would fetch any URL that a contract names."""
     text = message.encode()
     digest = keccak(b"\x19Ethereum Signed Message:\n%d%b" % (len(text), text))
-    arguments = Parameter("hash", "bytes32"), Parameter("signature", "bytes")
-    question = _ERC_1271 + encode(arguments, (to_hex(digest), signature))
     try:
-        return node.call(wallet, question, gas=_WALLET_GAS)[:32] == _ERC_1271.ljust(32, b"\0")
-    except (Reverted, Rejected):
+        return contract_wallets.accepts(node, wallet, digest, signature)
+    except Rejected:
         return False

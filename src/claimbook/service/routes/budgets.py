@@ -12,14 +12,14 @@ from starlette.concurrency import run_in_threadpool
 from claimbook.bridge.reads import allocations
 from claimbook.bridge.reads.cut import Missing, asset_view, place
 from claimbook.bridge.reads.shapes import Page
-from claimbook.bridge.sending.mandates import Mandate, hiring_grant
+from claimbook.bridge.sending.mandates import Mandate, hiring_grant, mandate_of
 from claimbook.bridge.sending.metering import metering_grant
 from claimbook.bridge.terms import funder_of
 from claimbook.bridge.times import parse_deadline
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.budgets import requests, state
 from claimbook.ledger.budgets.receipts import Receipt
-from claimbook.ledger.budgets.requests import LONGEST_KEY, Ask
+from claimbook.ledger.budgets.requests import LONGEST_KEY, SENDER, Ask
 from claimbook.ledger.budgets.state import Budget
 from claimbook.ledger.errors import BadInput
 from claimbook.ledger.store import Store
@@ -111,9 +111,10 @@ def bind_budget(
     """Grant a budget on a job whose lock is final. Its beneficiary is the meter."""
     desk = service.budgets.desk
     with service.cut(caller.viewer) as cut:
-        source, now = allocations.find(cut, allocation).deposit.source, cut.now
+        deposit, now = allocations.find(cut, allocation).deposit, cut.now
+    _require_known(service, caller, deposit.id)
     ask = metering_grant(
-        *(service.book, source, allocation),
+        *(service.book, deposit.source, allocation),
         grantor=caller.name,
         spender=form.spender,
         ceiling=form.ceiling,
@@ -139,6 +140,7 @@ def grant_mandate(
         raise BadInput(f"this service follows nothing on chain {mandate.chain}")
     node = service.nodes[mandate.chain]
     mandate.require_signed(node)  # first, so that no other refusal tells a stranger anything
+    _require_known(service, caller, mandate.deposit)
     # The grant is made in the funder's name, whose own keys a spender must not be able to use up.
     own_key = key and service.hashed(f"{caller.name} {key}".encode())
     return _answer(desk.decide(hiring_grant(service.book, node, mandate, own_key)))
@@ -216,6 +218,15 @@ async def _require_budgets(service: Service, caller: Caller) -> None:
         service.budgeted.add(caller.name)
 
 
+def _require_known(service: Service, caller: Caller, deposit: str) -> None:
+    """Whoever has a budget can add records without end."""
+    if not caller.is_known(service, funder_of(deposit)):
+        raise Trouble(
+            "forbidden",
+            "this service does not serve that funder, so a budget takes a token from its operator",
+        )
+
+
 def _answer(receipt: Receipt) -> Response:
     if receipt.outcome.refused == "unknown":
         raise Missing("budget, hold or asset")
@@ -236,12 +247,16 @@ def _page(store: Store, found: Sequence[Budget], limit: int) -> Page[BudgetView]
     registry = {key: asset_view(Asset(*fields)) for key, *fields in rows}
     now = max(int(time.time()), keys.time if keys else 0)
     otherwise = "frozen" if keys and keys.frozen else "active"
-    views = [
-        BudgetView.model_validate(
-            msgspec.structs.asdict(each)
-            | {"asset": registry[each.asset], "asset_id": each.asset}
-            | {"status": state.stopped(state.line(store, each), now) or otherwise}
-        )
-        for each in shown
-    ]
+    views = []
+    for each in shown:
+        line = state.line(store, each)
+        mandate = mandate_of(store, line[0].id) if each.meter == SENDER else None
+        more = {
+            "asset": registry[each.asset],
+            "asset_id": each.asset,
+            "status": state.stopped(line, now) or otherwise,
+            "verifiers": mandate and list(mandate.verifiers),
+            "longest_job": mandate and mandate.longest_job,
+        }
+        views.append(BudgetView.model_validate(msgspec.structs.asdict(each) | more))
     return Page[BudgetView](items=views, next=str(shown[-1].id) if len(found) > limit else None)

@@ -127,7 +127,9 @@ def keep_agreement(
     lock, stated = lock_of(found.life), (job.terms, job.job, job.token, (job.chain, job.escrow))
     if stated != (lock.terms, lock.job, found.deposit.asset.token, found.deposit.source):
         raise BadInput("that job file is not the one that was locked")
-    return once.write(caller, lambda writer, _now: drafts.keep(writer.store, job, caller.name))
+    return once.write(
+        caller, lambda writer, _now: drafts.keep(writer.store, job, caller.name), job.funder
+    )
 
 
 @router.get("/allocations/{allocation}/result")
@@ -145,10 +147,13 @@ def keep_result(
 ) -> Done:
     """As beneficiary, say where the work is. It is shown once its hash has been claimed."""
     with service.cut(caller.viewer) as cut:
-        if "beneficiary" not in allocations.allocation(cut, allocation).roles:
-            raise Refused("only the beneficiary has a result")
+        job = allocations.allocation(cut, allocation)
+    if "beneficiary" not in job.roles:
+        raise Refused("only the beneficiary has a result")
     return once.write(
-        caller, lambda writer, now: note_result(writer.store, allocation, form, caller.name, now)
+        caller,
+        lambda writer, now: note_result(writer.store, allocation, form, caller.name, now),
+        job.funder,
     )
 
 

@@ -13,8 +13,8 @@ from claimbook.bridge.calls import Call
 from claimbook.bridge.client import VALID_FOR
 from claimbook.bridge.outcomes import approvals, foresee, require_some, token_of
 from claimbook.bridge.reads import allocations
-from claimbook.bridge.sending.relaying import funder_behind
-from claimbook.bridge.terms import Consent, Role
+from claimbook.bridge.sending.relaying import ANYONE_MAY, funder_behind
+from claimbook.bridge.terms import Consent, Role, funder_of
 from claimbook.bridge.times import parse_duration
 from claimbook.ledger.errors import BadInput, Refused
 from claimbook.service import drafts
@@ -86,7 +86,7 @@ def plan_lock(form: LockForm, caller: Noter, service: Served, once: Once) -> Pla
     function = "lockUnder" if parent else "lock"
     call = Call(job.chain, job.escrow, function, (*under, job.terms, (job.job,)))  # type: ignore[arg-type]
     shown = _shown(service, plan, [call])
-    once.write(caller, lambda writer, _now: drafts.keep(writer.store, job, caller.name))
+    once.write(caller, lambda writer, _now: drafts.keep(writer.store, job, caller.name), job.funder)
     return shown.model_copy(update={"job": job})
 
 
@@ -113,7 +113,11 @@ def plan_step(form: StepForm, caller: Reader, service: Served, once: Once) -> Pl
         raise BadInput(f"`{form.step}` takes no amount")
     shown = _shown(service, plan, calls)
     if result:
-        once.write(caller, lambda w, now: note_result(w.store, job.id, result, caller.name, now))
+        once.write(
+            caller,
+            lambda w, now: note_result(w.store, job.id, result, caller.name, now),
+            funder_of(found.deposit.id),
+        )
     return shown
 
 
@@ -187,9 +191,9 @@ def _relayable(service: Service, plan: plans.Plan, call: Call, unapproved: bool)
     expiry = max(escrow.now(), int(time.time())) + parse_duration(VALID_FOR)
     unsigned = replace(call, consent=Consent(party, expiry))
     sender = service.senders.get((escrow.chain, escrow.address))  # type: ignore[call-overload]
-    if sender is None or funder_behind(unsigned) not in sender._funders:
+    if sender is None or not sender.serves(funder_behind(unsigned)):
         return []
-    if call.function in ("collect", "expire"):
+    if call.function in ANYONE_MAY:
         return [Relayable(call=call.to_json(), typed_data=None)]
     if not unapproved:
         typed = signing.typed_data(call, party, expiry)

@@ -6,10 +6,12 @@ from fastapi import APIRouter, Depends
 
 from claimbook.bridge.calls import Call
 from claimbook.bridge.cursor import Source, sources
+from claimbook.bridge.reads import allocations
 from claimbook.bridge.reads.cut import Missing
 from claimbook.bridge.sending import operations
 from claimbook.bridge.sending.mandates import mandate_of
 from claimbook.bridge.sending.operations import Operation
+from claimbook.bridge.sending.relaying import ANYONE_MAY
 from claimbook.bridge.sending.sender import Sender
 from claimbook.ledger.budgets import receipts, state
 from claimbook.ledger.budgets.decisions import Denied
@@ -32,6 +34,11 @@ def relay(
     """Send a signed step, a timeout or a collection. Ask again to see whether it is mined."""
     call = Call.from_json(form.call.model_dump())
     sender = service.sender(Source(call.chain, call.escrow))
+    if call.function in ANYONE_MAY and caller.kind == "wallet":
+        # Or a stranger could pad a due row with made-up ones, whose gas the operator pays.
+        with service.cut(caller.viewer) as cut:
+            for allocation in call.subjects(caller.name):
+                allocations.find(cut, allocation)
     once.remember(caller)  # the call itself is what makes it safe to repeat
     return shown(sender, sender.relay(call))
 
@@ -55,7 +62,7 @@ def hire(
     parent = parent_of(service, caller, form.parent)
     job = drafts.draft(service.book, escrow, escrow.deposit(mandate.deposit), form, parent)
     # The agreement is durable before its lock is sent, or its salt could be lost for good.
-    once.write(caller, lambda writer, _now: drafts.keep(writer.store, job, caller.name))
+    once.write(caller, lambda writer, _now: drafts.keep(writer.store, job, caller.name), job.funder)
     try:
         operation = sender.hire(budget, job, spender=caller.name, key=once.key)
     except Denied as denial:
