@@ -180,8 +180,9 @@ class Wallet:
         ether = _number(self.node, "eth_getBalance", self.key.address, "latest")
         if ether < cost:
             raise Refused(
-                f"{checksummed(self.key.address)} has {ether} wei and gas may cost {cost}: "
-                "send it ether, or sign the step for someone else to send"
+                f"{checksummed(self.key.address)} has {format_amount(ether, 18)} ether and gas may "
+                f"cost {format_amount(cost, 18)}: send it some. A party can also sign its step for "
+                "someone else to send"
             )
         return transaction
 

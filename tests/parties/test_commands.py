@@ -159,7 +159,7 @@ def test_short_windows_can_be_allowed(lock):
 
 def test_a_party_without_ether_signs_and_anyone_sends(world, run, lock):
     job = lock("--beneficiary {gasless}")
-    assert "has 0 wei" in run("gasless", f"claim {job}").err
+    assert "has 0 ether" in run("gasless", f"claim {job}").err
     assert "only the beneficiary" in run("agent", f"claim {job} --sign-only").err
     signed = run("gasless", f"claim {job} --amount 70 --sign-only").out
 

@@ -33,7 +33,7 @@ from claimbook.cli import (
     tokens,
     work,
 )
-from claimbook.ledger.errors import ClaimbookError
+from claimbook.ledger.errors import ClaimbookError, Unavailable
 
 COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
     "Try it": [demo.demo],
@@ -88,6 +88,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except ClaimbookError as error:
         output.note(f"claimbook: {error}")
         sys.exit(error.exit_status)
+    except SystemExit as end:
+        if isinstance(end.__context__, BrokenPipeError):  # Typer's 1 would mean `broken`
+            sys.exit(Unavailable.exit_status)
+        raise
     sys.exit(0)
 
 

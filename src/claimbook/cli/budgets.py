@@ -56,7 +56,7 @@ def load_book_key(keystore: Path | None) -> "Key":
 def show(
     book: BookOption,
     which: Annotated[
-        int | None, Argument(metavar="[BUDGET]", help="One budget, with its children.")
+        int | None, Argument(metavar="BUDGET", help="One budget, with its children.")
     ] = None,
     after: Annotated[
         int, Option(metavar="BUDGET", min=0, max=2**53, help="Where the page before ended.")

@@ -120,7 +120,10 @@ def check(
 
 def _own(address: str | None, keystore: Path | None) -> str:
     from claimbook.bridge.abi import parse_address
+    from claimbook.bridge.keys import KEY_VARIABLE
 
+    if not (address or keystore or os.environ.get(KEY_VARIABLE)):
+        raise BadInput(f"say who you are: give --as ADDRESS, a --keystore, or {KEY_VARIABLE}")
     return parse_address(address) if address else load_key(keystore).address
 
 

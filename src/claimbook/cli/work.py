@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def work(
     address: Annotated[
-        str | None, Argument(metavar="[ADDRESS]", help="Whose. By default, your own.")
+        str | None, Argument(metavar="ADDRESS", help="Whose. By default, your own.")
     ] = None,
     service: Annotated[
         str | None,
