@@ -31,12 +31,15 @@ def sha256_of(folder: Path, name: str) -> str:
         raise BadInput(f"cannot read that file: {error.strerror}") from None
 
 
-def jobs_in(folder: Path, escrow: Escrow) -> Iterator[Agreement]:
-    """The jobs on one escrow. Any other file is passed over, so none can hide the rest."""
+def jobs_in(folder: Path, escrow: Escrow, likely: str = "") -> Iterator[Agreement]:
+    """The jobs on one escrow. Any other file is passed over, so none can hide the rest.
+
+    Files with `likely` in their names come first.
+    """
     names = sorted(path.name for path in islice(folder.glob("*.json"), MOST_FILES + 1))
     if len(names) > MOST_FILES:
         raise BadInput(f"the jobs folder has over {MOST_FILES} job files: move settled ones away")
-    for name in names:
+    for name in sorted(names, key=lambda name: likely not in name):
         with suppress(BadInput):
             job = Agreement.read(file_in(folder, name))
             escrow.require_here(job.chain, job.escrow, name)

@@ -53,10 +53,13 @@ class Agent:
         escrow, jobs = self.client.escrow, self.client.plan.folder
         if not ID.fullmatch(name):
             return Agreement.read(folder.file_in(jobs, name))
-        found = [job for job in folder.jobs_in(jobs, escrow) if job.id == name.lower()]
+        found = []
         # Several files can state one id, but only one can be what is locked.
-        if locked := next((job for job in found if escrow.standing(job).state), None):
-            return locked
+        for job in folder.jobs_in(jobs, escrow, likely=name.lower()[2:14]):  # as `lock` names it
+            if job.id == name.lower():
+                if escrow.standing(job).state:
+                    return job
+                found.append(job)
         if self.reads:
             with suppress(Missing):
                 return self.reads.agreement(name)
