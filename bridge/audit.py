@@ -1,5 +1,6 @@
 """The whole replay, with every model plugged in. `reconcile` and `verify` both run it."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import closing
 
@@ -50,6 +51,7 @@ class Audit:
         self.reports: dict[int, EscrowReport] = {}
         """By journal, once finished."""
         self.tokens: list[TokenReport] = []
+        self._complete: defaultdict[int, Complete] = defaultdict(Complete)
         self._checks = [
             HISTORY,
             JOURNALS,
@@ -83,25 +85,22 @@ class Audit:
         for journal in self.escrows.journals.values():
             chain, address = journal.escrow.chain, journal.escrow.address
             self.reports[journal.id] = EscrowReport(chain, address, sequence_of(journal.mark))
+        if store := self.stored.store:
+            self._read_cursors(store)
 
     def abandon(self, reason: str) -> None:
         """Say that no check was finished."""
         self.findings.obstacles |= dict.fromkeys(self._checks, reason)
 
-    def compare_chain(
-        self,
-        nodes: Sequence[Node],
-        answered_for: Collection[str] = (),
-        complete: Mapping[int, Complete] | None = None,
-    ) -> None:
+    def compare_chain(self, nodes: Sequence[Node], answered_for: Collection[str] = ()) -> None:
         """Hold each escrow against its contract. This moves the models past the history's end."""
         self._checks += CONTRACT, SOLVENCY
         for journal in self.escrows.journals.values():
             try:
                 node = node_for(journal.escrow.chain, nodes)
-                report, through = self.reports[journal.id], (complete or {}).get(journal.id)
+                report, through = self.reports[journal.id], self._complete[journal.id]
                 self.tokens += compare_chain(
-                    node, self.replay, journal, report, answered_for, through or Complete()
+                    node, self.replay, journal, report, answered_for, through
                 )
             except Unavailable as obstacle:
                 self.findings.obstacles |= dict.fromkeys((CONTRACT, SOLVENCY), str(obstacle))
@@ -115,6 +114,22 @@ class Audit:
         name = f"escrow {journal.escrow.address}" if journal else self.replay.name_of(breach.fund)
         what = breach.what, breach.expected, breach.found
         self.findings.add(breach.check, name, *what, breach.position)
+
+    def _read_cursors(self, store: Store) -> None:
+        """How far the book holds each escrow to be complete. That makes a statement final."""
+        rows = store.query("SELECT journal, final_block, final_time, halted FROM cursor")
+        cursors = {journal: rest for journal, *rest in rows}
+        for journal, report in self.reports.items():
+            match cursors.get(journal):
+                case [int(block), int(time), str() | None as halted]:
+                    self._complete[journal], report.halted = Complete(block, time), halted
+                case found:
+                    subject = f"escrow {report.address}"
+                    self.findings.add(STATES, subject, "cursor", "a block and a time", found)
+                    self.stored.repairs += [
+                        ("DELETE FROM cursor WHERE journal = ?", (journal,)),
+                        ("INSERT INTO cursor VALUES (?, 0, 0, NULL)", (journal,)),
+                    ]
 
     def _check_funding(self, stored_balances: Mapping[int, Mapping[str, int]]) -> None:
         """The law, by the book's accounts, and term for term against the model's own count."""

@@ -11,7 +11,6 @@ from claimbook.bridge.abi import parse_address
 from claimbook.bridge.anchors import hash_at
 from claimbook.bridge.audit import Audit
 from claimbook.bridge.node import Node
-from claimbook.bridge.onchain import Complete
 from claimbook.bridge.report import Amounts, Reconciliation
 from claimbook.bridge.trust import Trust
 from claimbook.bridge.witnesses import Witnesses
@@ -19,8 +18,6 @@ from claimbook.ledger import damage
 from claimbook.ledger.book import Book
 from claimbook.ledger.records import Record, history
 from claimbook.ledger.replay import recorded
-from claimbook.ledger.store import Store
-from claimbook.ledger.stored import STATES
 
 
 def reconcile(
@@ -44,17 +41,17 @@ def reconcile(
     with book.reading() as store:
         audit = Audit(store)
         witnesses = Witnesses(audit, trust or Trust(), nodes)
-        records, complete = witnesses.watch(history(store)), None
+        records, read = witnesses.watch(history(store)), False
         with damage.reported(audit.findings):
             audit.run(records if as_of is None else _adding_up(records, as_of, then))
             audit.finish()
-            complete = _read_cursors(store, audit)
-    if complete is None:
+            read = True
+    if not read:
         audit.abandon("the book is too damaged to read")
     else:
         witnesses.check(partial(hash_at, book), live=True)
         if nodes is not None:
-            audit.compare_chain(nodes, answered_for, complete)
+            audit.compare_chain(nodes, answered_for)
 
     deposits = list(audit.deposits.values())
     if as_of is not None:
@@ -72,20 +69,6 @@ def reconcile(
         tokens=audit.tokens,
         deposits=deposits,
     )
-
-
-def _read_cursors(store: Store, audit: Audit) -> dict[int, Complete]:
-    """How far the book holds each escrow to be complete, which is what makes a statement final."""
-    rows = store.query("SELECT journal, final_block, final_time, halted FROM cursor")
-    cursors, complete = {journal: rest for journal, *rest in rows}, {}
-    for journal, report in audit.reports.items():
-        match cursors.get(journal):
-            case [int(block), int(time), str() | None as halted]:
-                complete[journal], report.halted = Complete(block, time), halted
-            case found:
-                subject = f"escrow {report.address}"
-                audit.findings.add(STATES, subject, "cursor", "a block and a time", found)
-    return complete
 
 
 def _adding_up(

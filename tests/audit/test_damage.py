@@ -199,8 +199,11 @@ def test_no_check_passes_on_a_book_that_cannot_be_read(unguarded):
     assert {tally.result.partition(":")[0] for tally in result.checks} == {"broken", "unchecked"}
 
 
-def test_balances_of_the_wrong_type_can_be_rebuilt(unguarded):
-    path = unguarded[1]("UPDATE account SET fund = 'x' || fund, balance = x'00'")
+@pytest.mark.parametrize(
+    "statement", ["UPDATE account SET fund = 'x' || fund, balance = x'00'", "DELETE FROM cursor"]
+)
+def test_damage_to_what_is_derived_can_be_rebuilt(unguarded, statement):
+    path = unguarded[1](statement)
     with Book.open(path) as book:
         assert rebuild(book)
         assert reconcile(book, None).verdict == "ok"
