@@ -103,6 +103,8 @@ def test_it_outlives_a_restart_of_the_database(shared, postgres):
 def test_hosts_sizes_and_rates(world):
     assert problem(world.ask(None, "GET", "/api/about", Host="a.example")) == (421, "wrong-host")
     assert problem(world.ask(None, "GET", "/nowhere")) == (404, "missing")
+    recheck = {"way": "recheck", "id": world.usdc}
+    assert problem(world.ask("ann", "POST", "/api/review", recheck)) == (404, "missing")
     assert problem(world.ask("agent", "GET", "/api/work?after=x")) == (400, "bad-input")
     large = b" " * (limits.LARGEST_BODY + 1)
     for body in large, iter([large]):

@@ -6,6 +6,7 @@ import pytest
 
 from claimbook import Mandate, Offer, serving
 from claimbook.service.limits import BYTES_A_WRITE, Limits, Rate
+from claimbook.service.routes import statements
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +41,7 @@ def test_it_writes_only_so_much(world, own):
     def write(caller, method, path, body=None):
         return world.ask(caller, method, f"/api/{path}", body, url=url).status
 
+    [job] = world.lock(world.march, world.terms("noted"))
     with serving(world.service(limits=Limits(a_stranger=Rate(0.001, 4)))) as url:
         draft = world.terms("long", deposit=own.deposit, task="x" * 2 * BYTES_A_WRITE)
         assert write("stranger", "POST", "plans/lock", draft) == 200
@@ -47,9 +49,17 @@ def test_it_writes_only_so_much(world, own):
         assert [write("stranger", method, reader) for method in ("PUT", "DELETE")] == [200, 429]
         assert write("rival", "DELETE", f"allocations/{own.id}/notes") == 429
         assert write("funder", "PUT", reader) == 200
-        [job] = world.lock(world.march, world.terms("noted"))
         assert write("agent", "PUT", f"allocations/{job.id}/result", {"reference": "r"}) == 200
         assert write(world.token(world.stranger)[1], "POST", "plans/lock", draft) == 200
+
+
+def test_its_statements_leave_a_turn_for_others(world):
+    def status(name):
+        return world.ask(name, "GET", f"/api/statement?payee={getattr(world, name)}").status
+
+    with statements._STRANGERS_TURN, statements._TURNS:  # as while a stranger's is being made
+        assert list(map(status, ("rival", "funder", "ann"))) == [503, 200, 200]
+    assert status("rival") == 200
 
 
 def test_it_spends_no_gas_on_jobs_that_it_cannot_see(world):

@@ -99,9 +99,11 @@ def _take(service: Service, form: ReviewForm, actor: str, key: str | None) -> bo
             request = Commit(hold) if form.way == "commit" else Release(hold, signed)
             service.budgets.decide(request, by=actor, key=key)
         case "recheck":
-            for bridge in service.bridges:
-                if bridge.source.address == form.id.lower():
-                    bridge.recheck(book)
+            named = [each for each in service.bridges if each.source.address == form.id.lower()]
+            if not named:
+                raise Missing("escrow")
+            for bridge in named:
+                bridge.recheck(book)
         case "resume":
             _resume(service, _number(form), actor)
         case "acknowledge":

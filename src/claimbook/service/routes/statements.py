@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import Annotated, Literal
 
@@ -23,6 +23,7 @@ router = APIRouter(prefix="/api", tags=["statements"])
 MOST_ENTRIES = 100_000
 """A statement is one answer, from one cut. A longer one is for `claimbook statement`."""
 _TURNS = threading.Semaphore(2)  # a statement may take long, and must not hold up other reads
+_STRANGERS_TURN = threading.Semaphore(1)  # so that they can never take both
 _MEDIA = {"json": "application/json", "csv": "text/csv", "beancount": "text/plain"}
 
 Day = Annotated[str | None, Query(max_length=10, description="Such as 2027-01-31.")]
@@ -48,7 +49,8 @@ def statement(
     """For a deposit, a funder or a payee. With none of them, the whole book, for an operator."""
     scope = Scope.parse(deposit=deposit, funder=funder, payee=payee)
     period = Period.parse(first, last, month=month, zone=tz)
-    with _a_turn(), service.cut(caller.viewer) as cut:
+    first_turn = nullcontext() if caller.is_known(service, caller.name) else _turn(_STRANGERS_TURN)
+    with first_turn, _turn(_TURNS), service.cut(caller.viewer) as cut:
         if not _may_see(cut, scope):
             raise Missing("statement")
 
@@ -66,13 +68,13 @@ def statement(
 
 
 @contextmanager
-def _a_turn() -> Iterator[None]:
-    if not _TURNS.acquire(timeout=0.25):
+def _turn(turns: threading.Semaphore) -> Iterator[None]:
+    if not turns.acquire(timeout=0.25):
         raise Unavailable("other statements are being made: try again")
     try:
         yield
     finally:
-        _TURNS.release()
+        turns.release()
 
 
 def _may_see(cut: Cut, scope: Scope) -> bool:
