@@ -186,7 +186,7 @@ def test_with_no_ether_and_no_relay_it_is_told_so(world):
     job = world.lock(beneficiary=world.gasless)
     tools = offered.tools(Agent(world.client("gasless"), [], None), None, world.jobs)
     (give_up,) = [tool for tool in tools if tool.described().name == "give_up"]
-    assert "send it ether" in give_up.call({"job": job.id}).content[0].text
+    assert "has 0 ether" in give_up.call({"job": job.id}).content[0].text
     world.client("gasless", courier=Wallet(world.node, world.keys["stranger"])).give_up(job)
 
 
