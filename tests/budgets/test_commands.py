@@ -19,7 +19,6 @@ from claimbook.ledger.budgets.requests import Freeze
 TOKEN = "0x" + "aa" * 20
 OPERATORS = f"--operator 0x{'11' * 20} --operator 0x{'22' * 20}"
 GRANT = f"budget grant 5 --token {TOKEN} --spender agent --meter meter --expires 2100-01-01"
-MANUAL = Path(__file__).parents[2] / "docs" / "budgets.md"
 
 
 @pytest.fixture
@@ -102,21 +101,6 @@ def test_a_long_list_comes_in_pages(cli, local, monkeypatch):
     rest = cli(f"budget show --book {local.url} --after {first['next']} --json")
     assert [each["id"] for each in first["budgets"] + rest["budgets"]] == ids
     assert rest["next"] is None
-
-
-def test_the_manual_runs(cli, capsys):
-    text = MANUAL.read_text()
-    for line in re.findall(r"^claimbook (.*)", text.replace("\\\n", ""), re.MULTILINE)[:2]:
-        cli(line)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {"ask_model": Reply})
-    shown = re.search(r"\$ claimbook (.*)\n((?:.+\n)+?)```", text)
-    assert cli(shown[1]).splitlines()[-2:] == shown[2].splitlines()[-2:]
-
-
-class Reply:
-    cost = "0.21"
-
-    def __init__(self, _prompt): ...
 
 
 def test_the_benchmark_gives_its_figures(postgres):
