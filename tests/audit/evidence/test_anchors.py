@@ -206,7 +206,7 @@ def test_a_schedule_outlasts_a_setback_and_ends_with_its_key(operator, world):
     with pytest.raises(Refused, match=f"now {world.second}"):
         anchors.keep_anchoring(operator.book, wallet, 3600, Clock(), news.append, world.log)
 
-    assert "send it ether" in str(news[0])
+    assert "has 0 ether" in str(news[0])
     assert [bool(each.transaction) for each in news[1:]] == [True, False, True, True]
     assert news[-1].head == operator.book.head()
 
