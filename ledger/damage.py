@@ -1,6 +1,5 @@
 """What can keep a book's history from being read at all. It is a finding like any other."""
 
-import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -53,5 +52,5 @@ def reported(findings: Findings) -> Iterator[None]:
     except Unreadable as fault:
         subject, found = f"record {fault.position!r}", f"one that {fault.what}"
         findings.add(HISTORY, subject, "form", "a record that can be read", found)
-    except (Broken, sqlite3.OperationalError) as fault:  # the second is text that is not UTF-8
+    except Broken as fault:
         findings.add(HISTORY, "the book", "form", "one that can be read", fault)

@@ -121,13 +121,14 @@ class SqliteStore:
     def _translated(self) -> Iterator[None]:
         try:
             yield
+        except sqlite3.ProgrammingError:
+            raise
         except sqlite3.DatabaseError as error:
-            if not hasattr(error, "sqlite_errorcode"):
-                raise
             raise self._explain(error) from error
 
     def _explain(self, error: sqlite3.DatabaseError) -> ClaimbookError:
-        match error.sqlite_errorcode & 0xFF:
+        # Text that is not UTF-8 is the one fault that comes without a code.
+        match getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF:
             case sqlite3.SQLITE_CONSTRAINT:
                 return Refused(f"the book refuses that: {error}")
             case sqlite3.SQLITE_NOTADB:
