@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from benchmarks import features, shapes, shaping
+from benchmarks import features, remote_features, shapes, shaping
 from claimbook import Book, Node, sync
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
@@ -30,7 +30,7 @@ def test_a_chain_has_its_shape(tmp_path, name, counts):
 def test_every_feature_is_timed_and_a_command_imports_only_what_it_uses(monkeypatch):
     monkeypatch.setattr(shapes, "USES", 1)
     figures = shapes.measure(argparse.Namespace(size=2, postgres=False, only=["open"]))
-    assert figures["features"].keys() >= features.COMMANDS.keys() | features.ROUTES.keys()
+    assert figures["features"].keys() >= features.COMMANDS.keys() | remote_features.ROUTES.keys()
     assert figures["features"]["work, a page"].keys() == {"Python", "HTTP", "MCP"}
     assert len(list(shapes.table(figures))) > len(figures["features"])
 

@@ -2,7 +2,7 @@
 
 Read along a row: a feature whose job is one page, or one deposit, should take the same time on
 every book. A command is run once, from start to exit. All else is the median of a few uses, and
-its memory is the peak of the process that served it meanwhile.
+its memory is the peak of the process that served it meanwhile: for MCP and the page, the service.
 """
 
 import argparse
@@ -13,13 +13,14 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import servers
-from benchmarks import features, runs, shaping
+from benchmarks import features, remote_features, runs, shaping
 from benchmarks.features import Case
 from benchmarks.shaping import AGENT, FUNDER, Shape
 from claimbook import Book, Budgets, Key, found
@@ -101,20 +102,21 @@ def _timed(case: Case) -> Iterator[Timed]:
     _furnish(case)
     for name, text in features.COMMANDS.items():
         yield name, "CLI", features.command(case, text)
-    with features.in_python(case) as offered:
-        yield from ((name, "Python", runs.served(use, by, USES)) for name, use, by in offered)
+    with ProcessPoolExecutor(1, get_context("spawn")) as apart:  # or our memory would count
+        in_python = apart.submit(features.in_python, case, USES).result()
+    yield from ((name, "Python", run) for name, run in in_python.items())
     serve = ["-m", "claimbook", "serve", "--rpc", case.chain.url, "--escrow", case.chain.escrow]
     # Its first reconciliation is left to end: the next comes an hour later.
     with runs.server(serve, case.variables, "/metrics", b"verdict_age_seconds ", 3) as service:
         interfaces = {
-            "HTTP": features.over_http,
-            "MCP": features.over_mcp,
-            "page": features.on_the_page,
+            "HTTP": remote_features.over_http,
+            "MCP": remote_features.over_mcp,
+            "page": remote_features.on_the_page,
         }
         for interface, connect in interfaces.items():
-            with connect(case, service) as offered:
-                for name, use, by in offered:
-                    yield name, interface, runs.served(use, by, USES)
+            with connect(case, service.url) as uses:
+                for name, use in uses.items():
+                    yield name, interface, runs.served(use, service.process, USES)
     yield "move", "CLI", features.command(case, "book move {folder}/moved.db")
     yield from ((name, "CLI", run) for name, run in features.one_more_job(case))
 
