@@ -19,7 +19,7 @@ from campaigns.scene import Scene, staged, until
 from campaigns.verdict import Outcome
 
 GRACE_SECONDS = 20
-"""How long the clients may go on after the faults, to meet a refusal that they have not yet."""
+"""How long the clients may go on after the faults, to do what they have not yet."""
 FINDINGS_SHOWN = 20
 
 
@@ -36,7 +36,7 @@ def run(
             _strike(scene, seed, seconds)
             scene.book.close()  # its connections did not outlive the crashes
             notes = scene.notes
-            until(lambda: notes.findings or all(verdict.refusals(scene).values()), GRACE_SECONDS)
+            until(lambda: notes.findings or verdict.played_out(scene), GRACE_SECONDS)
         lines = (receipt.to_json() + "\n" for receipt in notes.receipts)
         (folder / "receipts.jsonl").write_text("".join(lines))
         return verdict.judge(scene, names)

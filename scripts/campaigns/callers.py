@@ -26,12 +26,12 @@ class Rebuffed(Exception):
 
 
 class Caller:
-    """One party, in one thread."""
+    """One party."""
 
     def __init__(self, scene: Scene, name: str, random: Random) -> None:
         self._scene, self._name, self._random = scene, name, random
         self._keys = map(f"{random.getrandbits(64):x}-{{}}".format, itertools.count())
-        self._pool = urllib3.PoolManager(retries=False, timeout=PATIENCE_SECONDS)
+        self._pool = urllib3.PoolManager(maxsize=3, retries=False, timeout=PATIENCE_SECONDS)
 
     def new_key(self) -> str:
         """A name that no other request has."""

@@ -47,6 +47,7 @@ def crowd(scene: Scene, seed: int) -> Iterator[None]:
     on_chain = Refused, BadInput, Unavailable, Rebuffed
     roles: list[tuple[str, Sequence[Turn], Excused]] = [
         *[("gateway", [spenders.meter], ())] * METERS,
+        ("gateway", [spenders.race], ()),
         ("gateway", [spenders.blunder], ()),
         ("operator-2", [spenders.steward], ()),
     ]

@@ -1,6 +1,7 @@
 """The clients off the chain: meters that contend for tight budgets, and the steward of those."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 from campaigns.callers import Caller
@@ -59,6 +60,14 @@ class Spenders:
         caller.decide(Narrow(self._tight, ceiling=str(random.randint(100, 300))))
         old, self._tight = self._tight, self._share(300)
         caller.decide(Revoke(old))
+
+    def race(self, caller: Caller, random: Random) -> None:
+        """Give up a hold of 60 in a budget of 100, while two more of 60 are being asked for."""
+        reserve = Reserve(self._share(100), "60", HOLD_SECONDS)
+        requests = Reverse(caller.decide(reserve).position), reserve, reserve
+        with ThreadPoolExecutor(len(requests)) as pool:
+            list(pool.map(caller.decide, requests))
+        time.sleep(random.uniform(0, 0.1))
 
     def blunder(self, caller: Caller, random: Random) -> None:
         """As the meter, ask for each thing that the rules refuse."""

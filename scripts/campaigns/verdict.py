@@ -50,6 +50,13 @@ def refusals(scene: Scene) -> dict[str, int]:
     return {reason: counts[reason] for reason in AIMED_AT}
 
 
+def played_out(scene: Scene) -> bool:
+    """Whether the clients have met every refusal, and a metered claim has reached the book."""
+    return all(refusals(scene).values()) and any(
+        each.check == "claims" and each.cases for each in reconcile(scene.book, None).checks
+    )
+
+
 def judge(scene: Scene, faults: Sequence[str]) -> Outcome:
     """Let the copies finish by themselves, then reconcile with the chain and the kept receipts."""
     node, notes = Node(scene.anvil.url), scene.notes
