@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from campaigns.scene import ADDRESSES, Scene, until
@@ -62,14 +63,16 @@ def judge(scene: Scene, faults: Sequence[str]) -> Outcome:
     node, notes = Node(scene.anvil.url), scene.notes
     source = Source(node.chain_id, scene.escrow)
     last = int(scene.anvil.call("eth_blockNumber"), 16)
-    until(lambda: notes.findings or not any(_unfinished(scene, source, last)), SETTLE_SECONDS)
+    owed = partial(_unfinished, scene, source, last)
+    settled = until(lambda: notes.findings or not any(owed()), SETTLE_SECONDS)
     trust = Trust.of(signers=[ADDRESSES["book"]], receipts=notes.receipts)
     result = reconcile(scene.book, node, trust=trust)
     findings = [*map(str, result.findings)]
     findings += [each.result for each in result.checks if each.result.startswith("unchecked")]
     findings += [*_lost_hires(scene), *notes.findings]
     findings += [complaint for copy in scene.copies for complaint in copy.complaints()]
-    findings = findings or list(_unfinished(scene, source, last))
+    if not settled:  # or else what is in flight now is the keeper's newest work
+        findings += owed()
     return Outcome(
         {name: notes.faults[name] for name in faults},
         refusals(scene),
