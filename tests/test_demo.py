@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import subprocess
+import sys
 
 import pytest
 
@@ -55,3 +57,9 @@ def test_it_shows_each_wrong_book_exposed(run):
 def test_it_fails_if_a_book_is_not_exposed(run, monkeypatch):
     monkeypatch.setattr(gallery, "GALLERY", {"no fault": lambda forger: forger.deposit})
     assert "verdict ok, NOT EXPOSED" in run("demo", "--faults", status=1).out
+
+
+def test_deeply_nested_json_cannot_kill_a_process_that_has_the_embedded_chain():
+    program = "import json, claimbook.demo.chain; json.loads('[' * 200_000)"
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, check=False)
+    assert (ran.returncode, b"RecursionError" in ran.stderr) == (1, True)

@@ -1,5 +1,6 @@
 """An Ethereum node inside this process, whose finalized block trails its head."""
 
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,10 @@ from pydantic.alias_generators import to_camel
 
 from claimbook.bridge.abi import from_hex, to_hex
 from claimbook.bridge.keys import Key
+
+# Importing the EVM raises the limit to 100,000, where deeply nested JSON overflows the C stack
+# and kills the process. The demo's calls are only a few deep.
+sys.setrecursionlimit(2_000)
 
 FINALITY = 12
 """How many blocks `finalized` trails the head by."""
