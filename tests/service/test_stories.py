@@ -192,6 +192,7 @@ def test_hiring_twice_is_one_hire(either):
     offer = OfferForm(**world.terms("hired"))
     first, again = boss.hire(budget, offer, "k"), boss.hire(budget, offer, "k")
     assert (first.job, first.hold) == (again.job, again.hold)
+    assert first.receipts[0]["position"] == first.hold
     with pytest.raises(Refused, match="already used"):
         boss.hire(budget, OfferForm(**world.terms("other")), "k")
     with pytest.raises(Denied, match="too little"):

@@ -309,6 +309,8 @@ class Hire(Shape):
     job: Agreement
     hold: int
     operation: OperationView
+    receipts: list[dict[str, Any]]
+    """One for each step that the hold has taken."""
 
 
 class ReviewItem(Shape):

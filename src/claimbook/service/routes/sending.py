@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import msgspec
 from fastapi import APIRouter, Depends
 
 from claimbook.bridge.calls import Call
@@ -13,8 +14,6 @@ from claimbook.bridge.sending.mandates import mandate_of
 from claimbook.bridge.sending.operations import Operation
 from claimbook.bridge.sending.relaying import ANYONE_MAY
 from claimbook.bridge.sending.sender import Sender
-from claimbook.ledger.budgets import receipts, state
-from claimbook.ledger.budgets.decisions import Denied
 from claimbook.ledger.errors import Refused
 from claimbook.service import drafts
 from claimbook.service.callers import Caller, Needs, Reader, Served
@@ -54,24 +53,22 @@ def hire(
     """As a hiring budget's spender, lock a job. The same offer again is the same hire."""
     with service.book.reading() as store:
         line = line_for(store, caller, budget, "budget")
-        mandate, keys = mandate_of(store, line[0].id), state.keyring(store)
+        mandate = mandate_of(store, line[0].id)
     if mandate is None or line[-1].spender != caller.name:
         raise Refused("only the spender of a hiring budget can hire")
     source = Source(mandate.chain, mandate.escrow)
-    sender, escrow = service.sender(source), service.escrow(source)
+    sender, escrow, budgets = service.sender(source), service.escrow(source), service.budgets
     parent = parent_of(service, caller, form.parent)
     job = drafts.draft(service.book, escrow, escrow.deposit(mandate.deposit), form, parent)
     # The agreement is durable before its lock is sent, or its salt could be lost for good.
     once.write(caller, lambda writer, _now: drafts.keep(writer.store, job, caller.name), job.funder)
-    try:
-        operation = sender.hire(budget, job, spender=caller.name, key=once.key)
-    except Denied as denial:
-        if service.book_key and keys:  # the sender has no key to sign a refusal with
-            [denial.decision] = receipts.issue(
-                service.book_key.signer, keys.book, [denial.decision]
-            )
-        raise
-    return Hire(job=job, hold=operation.hold or 0, operation=shown(sender, operation))
+    operation, receipts = budgets.hire(sender, budget, job, spender=caller.name, key=once.key)
+    return Hire(
+        job=job,
+        hold=operation.hold or 0,
+        operation=shown(sender, operation),
+        receipts=msgspec.json.decode(msgspec.json.encode(receipts)),
+    )
 
 
 @router.get("/operations/{operation}")
