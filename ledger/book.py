@@ -111,7 +111,8 @@ class Book:
 
     def _connect(self, *, create: bool) -> Store:
         if not self._is_url:
-            return SqliteStore(Path(self._location).expanduser(), create=create)
+            path = os.path.expanduser(self._location)  # noqa: PTH111 (this one never raises)
+            return SqliteStore(Path(path), create=create)
         if not self._location.startswith(("postgresql://", "postgres://")):
             raise BadInput("a book is a file's path or a postgresql:// URL")
         try:

@@ -179,12 +179,6 @@ def postgres_programs() -> Path | None:
     return max((initdb.parent for initdb in found), default=None)
 
 
-def chromium() -> str | None:
-    """The browser for the page's tests, if one is installed."""
-    names = "chromium", "chromium-browser", "google-chrome"
-    return next(filter(None, map(shutil.which, names)), None)
-
-
 def free_port() -> int:
     """A loopback port that nothing listens on."""
     with socket.socket() as probe:

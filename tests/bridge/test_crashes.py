@@ -121,7 +121,7 @@ def test_a_postgresql_whose_log_cannot_grow_is_a_clear_error_too(
         [line] = (tmp_path / "errors").read_text().splitlines()
         assert "could not write" in line
         with suppress(servers.ServerError):  # it may have stopped by itself
-            server.stop()
+            server.crash()
         server.start()
         with Book.open(url) as book:
             assert 0 < booked(book, played.source) < len(played.logs)
