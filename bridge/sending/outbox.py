@@ -48,6 +48,8 @@ class Outbox:
     def __init__(
         self, book: Book, escrow: Escrow, key: Key, limits: Limits, clock: Callable[[], float]
     ) -> None:
+        import eth_account  # noqa: F401 (now, since two threads that load it first can both fail)
+
         self.book, self.escrow, self.address = book, escrow, key.address
         self._node, self._key, self._limits, self._clock = escrow.node, key, limits, clock
         floor = nonces.used(self._node, key.address, "latest")

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from urllib.parse import urlsplit
 
+import eth_account  # noqa: F401 (if two threads load it first, each can find the other's half)
+
 from claimbook.bridge.abi import parse_address
 from claimbook.bridge.cursor import Source
 from claimbook.bridge.escrow import Escrow
