@@ -11,21 +11,21 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from claimbook.bridge import rotation
 from claimbook.bridge.abi import contract
-from claimbook.bridge.anchors import anchor
-from claimbook.bridge.client import Client
-from claimbook.bridge.cursor import Source
-from claimbook.bridge.deployment import deploy_anchor_log
-from claimbook.bridge.escrow import Escrow
-from claimbook.bridge.offers import Offer
-from claimbook.bridge.restoring import restore
+from claimbook.bridge.checking import rotation
+from claimbook.bridge.checking.anchors import anchor
+from claimbook.bridge.checking.restoring import restore
+from claimbook.bridge.parties.client import Client
+from claimbook.bridge.parties.deployment import deploy_anchor_log
+from claimbook.bridge.parties.escrow import Escrow
+from claimbook.bridge.parties.offers import Offer
+from claimbook.bridge.parties.wallet import Wallet
 from claimbook.bridge.sending import nonces
 from claimbook.bridge.sending.attempts import Limits
 from claimbook.bridge.sending.mandates import Mandate, hiring_grant
 from claimbook.bridge.sending.metering import claim_metered, metering_grant
 from claimbook.bridge.sending.sender import Sender
-from claimbook.bridge.wallet import Wallet
+from claimbook.bridge.syncing.cursor import Source
 from claimbook.budgets import Budgets, signer
 from claimbook.demo import budget_story, escrow_story
 from claimbook.demo.stage import Stage

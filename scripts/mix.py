@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import NamedTuple
 
-from claimbook.bridge.calls import Step
+from claimbook.bridge.parties.calls import Step
 from claimbook.bridge.terms import Role
 
 

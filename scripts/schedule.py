@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import NamedTuple
 
-from claimbook.bridge import signing
 from claimbook.bridge.abi import NOBODY, NOTHING, contract, keccak, to_hex
-from claimbook.bridge.calls import Call, Function, Step
-from claimbook.bridge.keys import Key
+from claimbook.bridge.parties import signing
+from claimbook.bridge.parties.calls import Call, Function, Step
+from claimbook.bridge.parties.keys import Key
 from claimbook.bridge.terms import Job, Move, Terms, allocation_id, deposit_id, funder_of
 from mix import Batch, Plan, Row
 

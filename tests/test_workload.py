@@ -17,7 +17,7 @@ import servers
 import workload
 from claimbook.bridge import events
 from claimbook.bridge.abi import NOBODY, NOTHING, contract, from_hex, to_hex
-from claimbook.bridge.calls import Function
+from claimbook.bridge.parties.calls import Function
 from claimbook.bridge.terms import Cause, Counters, Role, State, funder_of
 from claimbook.ledger.errors import BadInput, Broken
 

@@ -8,15 +8,15 @@ from typing import NamedTuple, cast, get_args
 import msgspec
 
 from claimbook.bridge import events as facts
-from claimbook.bridge import model
 from claimbook.bridge.abi import NOBODY, NOTHING
-from claimbook.bridge.cursor import Source
+from claimbook.bridge.checking import model
+from claimbook.bridge.parties.times import format_time
 from claimbook.bridge.reads.cut import UNBOOKED, Cut, Held, Missing, newest, place
 from claimbook.bridge.reads.lives import Life, lives_of, lock_of, played
 from claimbook.bridge.reads.shapes import AllocationView, EventView, Page, Party, Stage, StepName
 from claimbook.bridge.sending import booked
+from claimbook.bridge.syncing.cursor import Source
 from claimbook.bridge.terms import funder_of
-from claimbook.bridge.times import format_time
 from claimbook.ledger import notes
 
 PARTIES: tuple[Party, ...] = get_args(Party)

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import msgspec
 
 from claimbook.bridge import events as facts
-from claimbook.bridge import sentences
 from claimbook.bridge.abi import NOBODY
-from claimbook.bridge.cursor import Source
 from claimbook.bridge.events import Event
-from claimbook.bridge.money import Token
-from claimbook.bridge.postings import KINDS
+from claimbook.bridge.parties import sentences
+from claimbook.bridge.parties.money import Token
 from claimbook.bridge.reads.shapes import AssetView, EventView
 from claimbook.bridge.reads.tail import Tail
+from claimbook.bridge.syncing.cursor import Source
+from claimbook.bridge.syncing.postings import KINDS
 from claimbook.bridge.terms import funder_of
 from claimbook.ledger import credentials
 from claimbook.ledger.assets import Asset

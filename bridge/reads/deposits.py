@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+from claimbook.bridge.checking.report import Amounts
 from claimbook.bridge.events import decode
 from claimbook.bridge.reads.cut import UNBOOKED, Cut, Held, newest, place
 from claimbook.bridge.reads.shapes import DepositView, Moment, Page, Totals
-from claimbook.bridge.report import Amounts
 from claimbook.bridge.terms import funder_of
 from claimbook.ledger.errors import BadInput
 from claimbook.ledger.records import Movement

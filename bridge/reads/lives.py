@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from claimbook.bridge import model
+from claimbook.bridge.checking import model
 from claimbook.bridge.events import Collected, Event, Locked, decode
-from claimbook.bridge.standing import Allocation
+from claimbook.bridge.syncing.standing import Allocation
 from claimbook.ledger.store import Store
 
 Life = Sequence[Event]

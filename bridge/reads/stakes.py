@@ -1,6 +1,6 @@
 """What the `stake` table must hold, by a replay."""
 
-from claimbook.bridge.replay import Escrows
+from claimbook.bridge.checking.replay import Escrows
 from claimbook.bridge.terms import funder_of
 from claimbook.ledger.stored import Stored
 

@@ -8,15 +8,15 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field, replace
 
 from claimbook.bridge import events as facts
-from claimbook.bridge import tokens
-from claimbook.bridge.cursor import Cursor, Source, journal_id, read_cursor
 from claimbook.bridge.events import Event
 from claimbook.bridge.journal import mark_of, sequence_of
-from claimbook.bridge.node import Node
-from claimbook.bridge.patience import in_background
-from claimbook.bridge.reader import Reader, Tip
+from claimbook.bridge.nodes import tokens
+from claimbook.bridge.nodes.node import Node
+from claimbook.bridge.nodes.patience import in_background
 from claimbook.bridge.reads.lives import lives_of, lock_of, played
 from claimbook.bridge.sending import booked
+from claimbook.bridge.syncing.cursor import Cursor, Source, journal_id, read_cursor
+from claimbook.bridge.syncing.reader import Reader, Tip
 from claimbook.bridge.terms import funder_of
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.book import Book

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from claimbook.bridge.abi import keccak, to_hex
-from claimbook.bridge.times import DAY
+from claimbook.bridge.parties.times import DAY
 from claimbook.ledger.errors import BadInput, Unavailable
 from claimbook.ledger.store import Store
 

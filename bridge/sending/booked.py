@@ -1,7 +1,7 @@
 """What the book holds of deposits and allocations. All of it is final."""
 
 from claimbook.bridge.events import Event, Locked, decode
-from claimbook.bridge.standing import Allocation
+from claimbook.bridge.syncing.standing import Allocation
 from claimbook.ledger.store import Store
 
 

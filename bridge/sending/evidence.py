@@ -9,18 +9,18 @@ and that *sighting* counts once the block has turned out to be on the final chai
 from collections.abc import Iterator
 from typing import Any
 
-from claimbook.bridge.calls import Call
-from claimbook.bridge.cursor import read_cursor
 from claimbook.bridge.events import Event, Settled, decode
-from claimbook.bridge.finality import Finality
-from claimbook.bridge.node import Node, Quantity
-from claimbook.bridge.outcomes import does
+from claimbook.bridge.nodes.finality import Finality
+from claimbook.bridge.nodes.node import Node, Quantity
+from claimbook.bridge.parties.calls import Call
+from claimbook.bridge.parties.outcomes import does
+from claimbook.bridge.parties.wallet import Receipt
 from claimbook.bridge.sending import attempts, booked, nonces, operations
 from claimbook.bridge.sending.attempts import Attempt
 from claimbook.bridge.sending.nonces import Account
 from claimbook.bridge.sending.operations import IN_FLIGHT, PATIENCE, Operation, Stage
+from claimbook.bridge.syncing.cursor import read_cursor
 from claimbook.bridge.terms import Job, Terms
-from claimbook.bridge.wallet import Receipt
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets.deciding import decide
 from claimbook.ledger.budgets.requests import SENDER, Ask, Settle

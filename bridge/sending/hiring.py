@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from claimbook.bridge.agreements import SHORTEST_WINDOW, Agreement
-from claimbook.bridge.calls import Call
+from claimbook.bridge.parties.agreements import SHORTEST_WINDOW, Agreement
+from claimbook.bridge.parties.calls import Call
 from claimbook.bridge.sending import booked, operations
 from claimbook.bridge.sending.evidence import last_moment
 from claimbook.bridge.sending.mandates import Mandate, mandate_of

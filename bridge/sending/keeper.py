@@ -4,15 +4,15 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from claimbook.bridge.abi import NOBODY
-from claimbook.bridge.calls import Call
-from claimbook.bridge.cursor import read_cursor
-from claimbook.bridge.escrow import Escrow
 from claimbook.bridge.events import Locked
-from claimbook.bridge.node import Rejected
-from claimbook.bridge.plans import STEP_GAS, Plan
+from claimbook.bridge.nodes.node import Rejected
+from claimbook.bridge.parties.calls import Call
+from claimbook.bridge.parties.escrow import Escrow
+from claimbook.bridge.parties.plans import STEP_GAS, Plan
 from claimbook.bridge.sending import booked, relaying
 from claimbook.bridge.sending.operations import Operation
 from claimbook.bridge.sending.outbox import Busy, Outbox
+from claimbook.bridge.syncing.cursor import read_cursor
 from claimbook.bridge.terms import Move
 from claimbook.ledger.budgets.requests import SENDER
 from claimbook.ledger.errors import Refused

@@ -5,12 +5,12 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field
 
-from claimbook.bridge import contract_wallets
 from claimbook.bridge.abi import Parameter, keccak, parse_address
-from claimbook.bridge.cursor import Source, journal_id
-from claimbook.bridge.documents import Address, Document, Hash, Number, Whole
-from claimbook.bridge.node import Node
-from claimbook.bridge.signing import Signer, TypedData, domain, typed
+from claimbook.bridge.nodes.node import Node
+from claimbook.bridge.parties import contract_wallets
+from claimbook.bridge.parties.documents import Address, Document, Hash, Number, Whole
+from claimbook.bridge.parties.signing import Signer, TypedData, domain, typed
+from claimbook.bridge.syncing.cursor import Source, journal_id
 from claimbook.bridge.terms import funder_of
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets import state

@@ -2,15 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from claimbook.bridge.agreements import Agreement
-from claimbook.bridge.cursor import Source, journal_id
-from claimbook.bridge.money import Amount, Token, Units
-from claimbook.bridge.outcomes import Report
-from claimbook.bridge.plans import Result
+from claimbook.bridge.parties.agreements import Agreement
+from claimbook.bridge.parties.money import Amount, Token, Units
+from claimbook.bridge.parties.outcomes import Report
+from claimbook.bridge.parties.plans import Result
+from claimbook.bridge.parties.times import HOUR
 from claimbook.bridge.sending import booked
 from claimbook.bridge.sending.mandates import party_name
+from claimbook.bridge.syncing.cursor import Source, journal_id
 from claimbook.bridge.terms import State, funder_of
-from claimbook.bridge.times import HOUR
 from claimbook.ledger import assets
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets import state
@@ -20,7 +20,7 @@ from claimbook.ledger.budgets.requests import Ask, Close, Grant, Metering
 from claimbook.ledger.errors import Refused
 
 if TYPE_CHECKING:
-    from claimbook.bridge.client import Client
+    from claimbook.bridge.parties.client import Client
 
 TIME_TO_CLAIM = HOUR
 """How long before the claim deadline a budget expires, unless it says otherwise."""

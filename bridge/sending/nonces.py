@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from claimbook.bridge.node import Block, Node, Quantity
+from claimbook.bridge.nodes.node import Block, Node, Quantity
 from claimbook.ledger import gaps
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets import state

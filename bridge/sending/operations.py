@@ -14,8 +14,8 @@ from typing import Any
 import msgspec
 
 from claimbook.bridge.abi import keccak, to_hex
-from claimbook.bridge.calls import Call
-from claimbook.bridge.times import HOUR
+from claimbook.bridge.parties.calls import Call
+from claimbook.bridge.parties.times import HOUR
 from claimbook.ledger.budgets.requests import SENDER
 from claimbook.ledger.errors import Refused
 from claimbook.ledger.store import Store

@@ -9,17 +9,17 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from claimbook.bridge.abi import checksummed, to_hex
-from claimbook.bridge.calls import Call
-from claimbook.bridge.cursor import Source, follow
-from claimbook.bridge.escrow import Escrow
-from claimbook.bridge.keys import Key
-from claimbook.bridge.node import Rejected, Reverted
-from claimbook.bridge.outcomes import foresee
+from claimbook.bridge.nodes.node import Rejected, Reverted
+from claimbook.bridge.parties.calls import Call
+from claimbook.bridge.parties.escrow import Escrow
+from claimbook.bridge.parties.keys import Key
+from claimbook.bridge.parties.outcomes import foresee
+from claimbook.bridge.parties.wallet import Room, unsigned
 from claimbook.bridge.sending import attempts, nonces, operations
 from claimbook.bridge.sending.attempts import Attempt, Bid, GasCapReached, Limits
 from claimbook.bridge.sending.nonces import Account
 from claimbook.bridge.sending.operations import IN_FLIGHT, PATIENCE, Operation, Stage
-from claimbook.bridge.wallet import Room, unsigned
+from claimbook.bridge.syncing.cursor import Source, follow
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets.decisions import Decision
 from claimbook.ledger.budgets.requests import SENDER

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from functools import partial
 
-from claimbook.bridge.calls import Call
+from claimbook.bridge.parties.calls import Call
+from claimbook.bridge.parties.times import DAY, HOUR, format_time
 from claimbook.bridge.sending import operations
 from claimbook.bridge.sending.operations import Operation, Stage
 from claimbook.bridge.sending.outbox import Outbox
 from claimbook.bridge.terms import Consent, funder_of
-from claimbook.bridge.times import DAY, HOUR, format_time
 from claimbook.ledger.errors import Refused
 from claimbook.ledger.store import Store
 

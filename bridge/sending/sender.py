@@ -6,12 +6,13 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from claimbook.bridge.abi import checksummed, parse_address
-from claimbook.bridge.agreements import Agreement
-from claimbook.bridge.calls import Call
-from claimbook.bridge.escrow import Escrow
-from claimbook.bridge.keys import Key
-from claimbook.bridge.offers import Offer, agree
-from claimbook.bridge.plans import JOBS
+from claimbook.bridge.parties.agreements import Agreement
+from claimbook.bridge.parties.calls import Call
+from claimbook.bridge.parties.escrow import Escrow
+from claimbook.bridge.parties.keys import Key
+from claimbook.bridge.parties.offers import Offer, agree
+from claimbook.bridge.parties.plans import JOBS
+from claimbook.bridge.parties.wallet import TIMEOUT, Unknown
 from claimbook.bridge.sending import (
     attempts,
     booked,
@@ -28,7 +29,6 @@ from claimbook.bridge.sending.mandates import party_name
 from claimbook.bridge.sending.operations import Operation, Stage
 from claimbook.bridge.sending.outbox import Outbox
 from claimbook.bridge.terms import funder_of
-from claimbook.bridge.wallet import TIMEOUT, Unknown
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets.requests import SENDER
 from claimbook.ledger.errors import BadInput, ClaimbookError, Refused

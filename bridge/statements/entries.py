@@ -8,9 +8,9 @@ from typing import NamedTuple
 import msgspec
 
 from claimbook.bridge import events as facts
-from claimbook.bridge.cursor import Source, sources
 from claimbook.bridge.events import Event, decode
 from claimbook.bridge.statements.scopes import PAGE
+from claimbook.bridge.syncing.cursor import Source, sources
 from claimbook.bridge.terms import Cause, Role, funder_of
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.errors import Broken

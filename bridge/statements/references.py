@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import lru_cache
 from pathlib import Path
 
-from claimbook.bridge.agreements import Agreement, canonical
+from claimbook.bridge.parties.agreements import Agreement, canonical
 from claimbook.bridge.statements.entries import References
 from claimbook.ledger.errors import BadInput
 

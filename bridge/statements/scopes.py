@@ -9,8 +9,8 @@ from operator import itemgetter
 from typing import Literal, NamedTuple, Self
 
 from claimbook.bridge.abi import parse_address
-from claimbook.bridge.cursor import sources
 from claimbook.bridge.statements.periods import NEVER
+from claimbook.bridge.syncing.cursor import sources
 from claimbook.ledger.errors import BadInput
 from claimbook.ledger.store import Row, Store
 

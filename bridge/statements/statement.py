@@ -12,7 +12,7 @@ from itertools import dropwhile
 from math import gcd
 from typing import NamedTuple
 
-from claimbook.bridge.report import Amounts
+from claimbook.bridge.checking.report import Amounts
 from claimbook.bridge.statements.entries import (
     Entry,
     Item,

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from claimbook.bridge.cursor import sources
 from claimbook.bridge.statements.entries import account_of
 from claimbook.bridge.statements.periods import Finality, Period, finality
 from claimbook.bridge.statements.statement import ACCOUNTS
+from claimbook.bridge.syncing.cursor import sources
 from claimbook.ledger import assets, records
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.records import BOUNDARY

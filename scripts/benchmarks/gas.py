@@ -13,9 +13,9 @@ from typing import Any
 
 import servers
 from claimbook.bridge.abi import NOBODY, NOTHING, contract, from_hex, to_hex
-from claimbook.bridge.calls import Call, Function
-from claimbook.bridge.keys import Key
-from claimbook.bridge.signing import sign
+from claimbook.bridge.parties.calls import Call, Function
+from claimbook.bridge.parties.keys import Key
+from claimbook.bridge.parties.signing import sign
 from claimbook.bridge.terms import Counters, Job, Move, Terms, deposit_id
 
 JOBS, PROVIDERS = 100, 10

@@ -30,9 +30,9 @@ from pydantic import BaseModel
 import servers
 from benchmarks import chains, runs
 from benchmarks.holds import CALLERS, CEILING, COST, HOLD, TABLES, TRANSFER
-from claimbook.bridge.keys import Key
-from claimbook.bridge.node import Node
-from claimbook.bridge.sync import sync
+from claimbook.bridge.nodes.node import Node
+from claimbook.bridge.parties.keys import Key
+from claimbook.bridge.syncing.sync import sync
 from claimbook.bridge.terms import funder_of
 from claimbook.budgets import Budgets, found
 from claimbook.ledger import credentials

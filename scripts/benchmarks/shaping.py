@@ -9,7 +9,7 @@ from typing import NamedTuple
 import workload
 from benchmarks import chains
 from claimbook.bridge.abi import NOBODY, NOTHING, contract, from_hex, keccak, to_hex
-from claimbook.bridge.keys import Key
+from claimbook.bridge.parties.keys import Key
 from claimbook.bridge.terms import Consent, Job, Move, Terms, deposit_id
 from schedule import BLOCK_SECONDS, FUNDERS, OPEN_SECONDS, RELAYER, Transaction
 from servers import Anvil

@@ -14,10 +14,10 @@ import node_faults
 import servers
 import workload
 from claimbook.bridge.abi import from_hex, to_hex
-from claimbook.bridge.cursor import Source, cursor
 from claimbook.bridge.journal import sequence_of
-from claimbook.bridge.node import Node
-from claimbook.bridge.sync import sync
+from claimbook.bridge.nodes.node import Node
+from claimbook.bridge.syncing.cursor import Source, cursor
+from claimbook.bridge.syncing.sync import sync
 from claimbook.ledger.book import Book
 from node_faults import BLOCK, CALL, LOGS, finalized_at, range_limit, slow
 from proxy import Call, Fault, Forward, proxy
@@ -81,7 +81,7 @@ def spread_out(node: servers.Anvil, played: workload.Played) -> Fault:
             header = {"number": hex(number), "hash": to_hex(number.to_bytes(32))}
             return header | {"timestamp": times.get(number, "0x1")}
         if call.method == CALL:
-            # The bridge's calls return the block's number first: see bridge/probe.py.
+            # The bridge's calls return the block's number first: see bridge/nodes/probe.py.
             output = from_hex(forward(Call(CALL, [call.params[0], "latest"])))
             return to_hex(BLOCKS.to_bytes(32) + output[32:].replace(real_head, head))
         return forward(call)

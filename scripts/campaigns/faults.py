@@ -12,7 +12,7 @@ from typing import Any, Literal
 import node_faults
 from campaigns.scene import UNFINAL_BLOCKS, Scene, until
 from campaigns.wire import Cut
-from claimbook.bridge.times import HOUR
+from claimbook.bridge.parties.times import HOUR
 from proxy import Call, Fault, Forward, HangUp
 
 Strike = Callable[[Scene, Random], bool]

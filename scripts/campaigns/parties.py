@@ -7,7 +7,7 @@ from random import Random
 from campaigns.callers import Caller, Rebuffed
 from campaigns.scene import ADDRESSES, FOR_EVER, KEYS, Scene, until
 from claimbook import Agreement, Call, Client, Mandate, Offer, Receipt, State, Units
-from claimbook.bridge.times import DAY
+from claimbook.bridge.parties.times import DAY
 from claimbook.ledger.budgets import state
 from claimbook.ledger.budgets.requests import Close, Dispatch, Reconcile, Reserve
 

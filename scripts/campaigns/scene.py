@@ -13,7 +13,7 @@ from campaigns.copies import Copy
 from campaigns.wire import PLAIN, Cut, wire
 from claimbook import Book, Client, Key, Node, Receipt, Wallet, deploy, found, sync
 from claimbook.bridge.abi import contract
-from claimbook.bridge.times import DAY
+from claimbook.bridge.parties.times import DAY
 from claimbook.ledger import credentials
 from proxy import Proxy, proxy
 from servers import LOOPBACK, Anvil, Postgres

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from campaigns.scene import ADDRESSES, Scene, until
 from claimbook import Node, Trust, reconcile
-from claimbook.bridge.cursor import Source, cursor
 from claimbook.bridge.sending import nonces, operations
+from claimbook.bridge.syncing.cursor import Source, cursor
 from claimbook.ledger.budgets.decisions import REASONS, decode_body
 from claimbook.ledger.budgets.requests import KINDS
 

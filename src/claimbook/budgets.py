@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from claimbook.bridge.abi import parse_address
-from claimbook.bridge.keys import Key
-from claimbook.bridge.money import Amount, Token
+from claimbook.bridge.nodes.tokens import LONGEST_SYMBOL, MOST_DECIMALS
+from claimbook.bridge.parties.keys import Key
+from claimbook.bridge.parties.money import Amount, Token
+from claimbook.bridge.parties.times import parse_deadline
 from claimbook.bridge.sending.mandates import party_name
-from claimbook.bridge.times import parse_deadline
-from claimbook.bridge.tokens import LONGEST_SYMBOL, MOST_DECIMALS
 from claimbook.ledger import assets
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.book import Book
@@ -25,7 +25,7 @@ from claimbook.ledger.signatures import Signer
 from claimbook.meter import Meter
 
 if TYPE_CHECKING:
-    from claimbook.bridge.agreements import Agreement
+    from claimbook.bridge.parties.agreements import Agreement
     from claimbook.bridge.sending.operations import Operation
     from claimbook.bridge.sending.sender import Sender
 

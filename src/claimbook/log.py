@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 if TYPE_CHECKING:
-    from claimbook.bridge.follow import Status
     from claimbook.bridge.sending.operations import Operation
+    from claimbook.bridge.syncing.follow import Status
 
 
 def printable(text: str) -> str:

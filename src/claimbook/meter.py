@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Protocol, Self
 
-from claimbook.bridge.money import Amount, Token
-from claimbook.bridge.times import parse_duration
+from claimbook.bridge.parties.money import Amount, Token
+from claimbook.bridge.parties.times import parse_duration
 from claimbook.ledger.budgets.receipts import Receipt
 from claimbook.ledger.budgets.requests import Ask, Dispatch, Reconcile, Reserve, Retain, Reverse
 from claimbook.ledger.errors import BadInput, ClaimbookError, Unavailable

@@ -8,7 +8,7 @@ import pytest
 import servers
 import workload
 from claimbook import Book, Node
-from claimbook.bridge.sync import sync
+from claimbook.bridge.syncing.sync import sync
 from claimbook.cli import main
 
 

@@ -23,9 +23,9 @@ from claimbook import (
     reconcile,
     review,
 )
-from claimbook.bridge.deployment import deploy_anchor_log
-from claimbook.bridge.node import Node
-from claimbook.bridge.restoring import require_current, restore
+from claimbook.bridge.checking.restoring import require_current, restore
+from claimbook.bridge.nodes.node import Node
+from claimbook.bridge.parties.deployment import deploy_anchor_log
 from claimbook.bridge.sending import nonces
 from claimbook.demo.chain import EmbeddedChain
 from claimbook.ledger import credentials, gaps

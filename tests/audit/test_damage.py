@@ -14,8 +14,8 @@ import pytest
 from msgspec.structs import replace
 
 from claimbook import Book, Node, Unavailable, reconcile
-from claimbook.bridge import seals
-from claimbook.bridge.rebuild import rebuild
+from claimbook.bridge.checking import seals
+from claimbook.bridge.checking.rebuild import rebuild
 from claimbook.cli.reconcile import show
 from claimbook.ledger import records
 from claimbook.ledger.budgets.deciding import decide, found

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from claimbook import Asset, Book, Budgets, Key, Trust, reconcile, verify
-from claimbook.bridge.audit import Audit
+from claimbook.bridge.checking.audit import Audit
 from claimbook.ledger import copying, records
 from claimbook.ledger.book import FORMAT
 

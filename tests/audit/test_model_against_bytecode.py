@@ -20,11 +20,12 @@ from hypothesis.stateful import (
 )
 
 from claimbook import Node
-from claimbook.bridge import events, journal, model
+from claimbook.bridge import events, journal
 from claimbook.bridge.abi import NOBODY, NOTHING, contract, to_hex
-from claimbook.bridge.model import NotAllowed, Step
-from claimbook.bridge.node import Reverted
-from claimbook.bridge.report import Amounts
+from claimbook.bridge.checking import model
+from claimbook.bridge.checking.model import NotAllowed, Step
+from claimbook.bridge.checking.report import Amounts
+from claimbook.bridge.nodes.node import Reverted
 from claimbook.bridge.terms import (
     Consent,
     Counters,

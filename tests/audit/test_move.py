@@ -3,7 +3,7 @@
 import pytest
 
 from claimbook import Book, Node, Refused, reconcile
-from claimbook.bridge.sync import sync
+from claimbook.bridge.syncing.sync import sync
 from claimbook.ledger import copying
 
 

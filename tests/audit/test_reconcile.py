@@ -12,10 +12,10 @@ import workload
 from claimbook import Book, Node, reconcile
 from claimbook.bridge import events
 from claimbook.bridge.abi import contract, keccak, to_hex
-from claimbook.bridge.cursor import Source
-from claimbook.bridge.postings import post
-from claimbook.bridge.rebuild import rebuild
-from claimbook.bridge.sync import sync
+from claimbook.bridge.checking.rebuild import rebuild
+from claimbook.bridge.syncing.cursor import Source
+from claimbook.bridge.syncing.postings import post
+from claimbook.bridge.syncing.sync import sync
 from claimbook.ledger import records
 from claimbook.ledger.errors import Broken
 

@@ -24,7 +24,7 @@ from claimbook.bridge.statements.periods import Period
 from claimbook.bridge.statements.scopes import Scope
 from claimbook.bridge.statements.statement import deposit_history, entries, statement
 from claimbook.bridge.statements.trial import trial_balance
-from claimbook.bridge.sync import sync
+from claimbook.bridge.syncing.sync import sync
 
 ZONE = "Europe/Berlin"
 MIDNIGHT = int(datetime(2031, 3, 31, 22, tzinfo=UTC).timestamp())  # summer time began on the 30th

@@ -17,16 +17,16 @@ from beancount import loader
 from beancount.core.data import Balance, Transaction
 
 from claimbook import Agreement, Book, Budgets, Key
-from claimbook.bridge import cursor, postings
 from claimbook.bridge.abi import contract, from_hex, keccak
-from claimbook.bridge.agreements import job_file
-from claimbook.bridge.anchors import logs
+from claimbook.bridge.checking.anchors import logs
 from claimbook.bridge.events import decode
+from claimbook.bridge.parties.agreements import job_file
 from claimbook.bridge.statements.formats import as_beancount, as_csv, as_json, as_table
 from claimbook.bridge.statements.periods import Period
 from claimbook.bridge.statements.scopes import Scope
 from claimbook.bridge.statements.statement import entries, statement
 from claimbook.bridge.statements.tree import tree
+from claimbook.bridge.syncing import cursor, postings
 from claimbook.bridge.terms import Cause, Role, allocation_id, deposit_id
 from claimbook.budgets import found
 from claimbook.ledger.amounts import LARGEST

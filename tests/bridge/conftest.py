@@ -8,12 +8,12 @@ import pytest
 
 import servers
 import workload
-from claimbook.bridge import node as nodes
 from claimbook.bridge.abi import contract, to_hex
-from claimbook.bridge.cursor import Source, cursor
 from claimbook.bridge.journal import sequence_of
-from claimbook.bridge.node import Node, Patience
-from claimbook.bridge.sync import sync
+from claimbook.bridge.nodes import node as nodes
+from claimbook.bridge.nodes.node import Node, Patience
+from claimbook.bridge.syncing.cursor import Source, cursor
+from claimbook.bridge.syncing.sync import sync
 from claimbook.bridge.terms import Consent, deposit_id
 from claimbook.cli import main
 from claimbook.ledger.book import Book

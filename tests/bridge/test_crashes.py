@@ -12,8 +12,8 @@ import psycopg
 import pytest
 
 import servers
-from claimbook.bridge.node import Node
-from claimbook.bridge.sync import sync
+from claimbook.bridge.nodes.node import Node
+from claimbook.bridge.syncing.sync import sync
 from claimbook.ledger.book import Book
 
 KILLS = int(os.environ.get("KILLS", "8"))
@@ -21,7 +21,8 @@ KILLS = int(os.environ.get("KILLS", "8"))
 # The real command, with commits so small that a short chain gives many moments to die in.
 BRIDGE = """
 import resource, sys
-from claimbook.bridge import ranges, sync
+from claimbook.bridge.syncing import ranges
+from claimbook.bridge.syncing import sync
 from claimbook.cli import main
 sync.EVENTS_A_COMMIT, ranges.WIDEST = 1, 1
 sys.stderr = open(errors, "a", buffering=1)
@@ -35,7 +36,7 @@ main(arguments)
 def start_bridge(played, tmp_path):
     """Its processes have their code loaded already, so that the kills fall within their work."""
     context = multiprocessing.get_context("forkserver")
-    modules = "cli", "bridge.chains", "ledger.schema", "ledger.postgres"
+    modules = "cli", "bridge.syncing.chains", "ledger.schema", "ledger.postgres"
     context.set_forkserver_preload(["pytest", *(f"claimbook.{name}" for name in modules)])
 
     def start(location, room=None):

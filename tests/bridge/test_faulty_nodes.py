@@ -9,14 +9,14 @@ import pytest
 import node_faults as faults
 import workload
 from benchmarks import sparse
-from claimbook.bridge import ranges, reader
-from claimbook.bridge import sync as syncing
 from claimbook.bridge.abi import contract, to_hex
-from claimbook.bridge.cursor import cursor
-from claimbook.bridge.finality import Finality
 from claimbook.bridge.journal import START
-from claimbook.bridge.node import Node, Patience
-from claimbook.bridge.sync import Waiting, sync
+from claimbook.bridge.nodes.finality import Finality
+from claimbook.bridge.nodes.node import Node, Patience
+from claimbook.bridge.syncing import ranges, reader
+from claimbook.bridge.syncing import sync as syncing
+from claimbook.bridge.syncing.cursor import cursor
+from claimbook.bridge.syncing.sync import Waiting, sync
 from claimbook.bridge.terms import Consent
 from claimbook.ledger.errors import Broken, Unavailable
 from node_faults import BLOCK, CALL, LOGS, OTHER_HASH, answers, fails, first, on, range_limit

@@ -8,10 +8,10 @@ import threading
 from contextlib import contextmanager
 
 import servers
-from claimbook.bridge import chains
-from claimbook.bridge.follow import Follower, Phase
-from claimbook.bridge.node import Node
-from claimbook.bridge.sync import Bridge, Waiting
+from claimbook.bridge.nodes.node import Node
+from claimbook.bridge.syncing import chains
+from claimbook.bridge.syncing.follow import Follower, Phase
+from claimbook.bridge.syncing.sync import Bridge, Waiting
 from claimbook.cli.sync import Crew
 from claimbook.ledger.book import Book
 from node_faults import fails, finalized_at, other_hashes

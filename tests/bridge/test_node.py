@@ -10,7 +10,7 @@ import pytest
 
 import servers
 from claimbook.bridge.abi import contract
-from claimbook.bridge.node import Node, Patience, Rejected, Reverted
+from claimbook.bridge.nodes.node import Node, Patience, Rejected, Reverted
 from claimbook.bridge.terms import Consent
 from claimbook.ledger.errors import BadInput, Unavailable
 from node_faults import BLOCK, answers, fails, first, on, slow

@@ -6,11 +6,11 @@ import pytest
 
 import node_faults as faults
 from claimbook.bridge.abi import contract, keccak, to_hex
-from claimbook.bridge.cursor import Cursor, cursor
 from claimbook.bridge.journal import Mark, sequence_of
-from claimbook.bridge.node import Node
-from claimbook.bridge.snapshot import snapshot
-from claimbook.bridge.sync import sync
+from claimbook.bridge.nodes.node import Node
+from claimbook.bridge.syncing.cursor import Cursor, cursor
+from claimbook.bridge.syncing.snapshot import snapshot
+from claimbook.bridge.syncing.sync import sync
 from claimbook.ledger.errors import Broken, Unavailable
 from node_faults import CALL, LOGS
 from proxy import RpcError, proxy

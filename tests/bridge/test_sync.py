@@ -9,11 +9,11 @@ import pytest
 import servers
 from benchmarks import shaping
 from claimbook.bridge.abi import contract, keccak, to_hex
-from claimbook.bridge.cursor import Source, cursor
-from claimbook.bridge.node import Node
-from claimbook.bridge.reader import pending_events
+from claimbook.bridge.nodes.node import Node
 from claimbook.bridge.reads.tail import Watcher
-from claimbook.bridge.sync import sync
+from claimbook.bridge.syncing.cursor import Source, cursor
+from claimbook.bridge.syncing.reader import pending_events
+from claimbook.bridge.syncing.sync import sync
 from claimbook.ledger.assets import registry
 from claimbook.ledger.book import Book
 from claimbook.ledger.errors import Broken, Unavailable

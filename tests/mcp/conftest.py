@@ -29,7 +29,7 @@ from claimbook import (
     hiring_grant,
 )
 from claimbook.bridge.abi import contract
-from claimbook.bridge.sync import Bridge
+from claimbook.bridge.syncing.sync import Bridge
 from claimbook.budgets import found
 from claimbook.ledger import credentials
 from claimbook.ledger.assets import Asset

@@ -7,7 +7,7 @@ from hashlib import sha256
 import pytest
 
 from claimbook import Agreement, Receipt, Wallet
-from claimbook.bridge.sync import Bridge
+from claimbook.bridge.syncing.sync import Bridge
 from claimbook.cli import main
 from claimbook.ledger import credentials
 from claimbook.ledger.budgets.requests import Dispatch

@@ -3,7 +3,7 @@
 from unittest.mock import Mock
 
 from claimbook import Agreement
-from claimbook.bridge.agreements import job_file
+from claimbook.bridge.parties.agreements import job_file
 from claimbook.mcp.jobs import Agent
 
 

@@ -7,7 +7,7 @@ import pytest
 from mcp import MCPError
 
 from claimbook import Client, Offer, deploy
-from claimbook.bridge.agreements import job_file
+from claimbook.bridge.parties.agreements import job_file
 from node_faults import fails, on
 from proxy import RpcError
 

@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 import servers
 from claimbook import Client, Key, Node, Offer, Wallet, deploy
 from claimbook.bridge.abi import contract, from_hex
-from claimbook.bridge.sync import Bridge
+from claimbook.bridge.syncing.sync import Bridge
 from claimbook.budgets import found, signer
 from claimbook.ledger.book import Book
 from claimbook.service.limits import Limits, Rate
@@ -48,7 +48,7 @@ class World(SimpleNamespace):
     def finalize(self):
         """Make everything final, and have the book take it in."""
         self.anvil.finalize()
-        self.bridge.sync(self.book)
+        self.bridge.syncing.sync(self.book)
 
     def holds(self, address):
         return self.client(self.owner).escrow.balance(self.usdc, address) / USDC

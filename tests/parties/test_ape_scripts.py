@@ -7,7 +7,7 @@ from pathlib import Path
 
 import toolchain
 from claimbook import Book
-from claimbook.bridge.sync import sync
+from claimbook.bridge.syncing.sync import sync
 
 
 def test_they_work_only_where_a_uri_is_configured(world, tmp_path):

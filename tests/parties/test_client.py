@@ -8,10 +8,10 @@ import pytest
 from eth_utils import keccak
 
 from claimbook import Agreement, BadInput, Call, Escrow, Refused, State, Units, Wallet
-from claimbook.bridge import sentences, views
 from claimbook.bridge.abi import contract
-from claimbook.bridge.agreements import job_file
-from claimbook.bridge.calls import Function
+from claimbook.bridge.parties import sentences, views
+from claimbook.bridge.parties.agreements import job_file
+from claimbook.bridge.parties.calls import Function
 from node_faults import fails, finalized, pruned_state, range_limit
 from proxy import RpcError
 

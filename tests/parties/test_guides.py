@@ -15,7 +15,7 @@ from eth_account import Account
 from eth_utils import keccak
 
 from claimbook import Book, Bridge, Key, Limits, Sender, Service, serving
-from claimbook.bridge.escrow import Escrow
+from claimbook.bridge.parties.escrow import Escrow
 from claimbook.cli import main
 from toolchain import ROOT
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from claimbook import BadInput
-from claimbook.bridge.job_table import read_offers
-from claimbook.bridge.times import parse_deadline, parse_duration
+from claimbook.bridge.parties.job_table import read_offers
+from claimbook.bridge.parties.times import parse_deadline, parse_duration
 
 HEADER = "reference,beneficiary,amount,deadline\n"
 LOCK = "lock march --from jobs.csv --verifier {verifier} --silence refunds --json"

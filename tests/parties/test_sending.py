@@ -11,7 +11,7 @@ from hexbytes import HexBytes
 
 from claimbook import Agreement, BadInput, Refused, Unknown, Wallet
 from claimbook.bridge.abi import contract, to_hex
-from claimbook.bridge.money import authorization_domain
+from claimbook.bridge.parties.money import authorization_domain
 from node_faults import answers, first, on, when
 from proxy import HangUp, RpcError
 

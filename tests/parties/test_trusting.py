@@ -8,8 +8,8 @@ import pytest
 from eth_account import Account
 
 from claimbook import Agreement, Call, Refused, State, Wallet
-from claimbook.bridge import signing
 from claimbook.bridge.abi import checksummed, to_hex
+from claimbook.bridge.parties import signing
 
 
 def test_a_signed_verdict_never_covers_a_job_that_it_was_refused_for(world):

@@ -22,10 +22,10 @@ from claimbook import (
     hiring_grant,
 )
 from claimbook.bridge.abi import contract
-from claimbook.bridge.audit import Audit
-from claimbook.bridge.node import Patience
+from claimbook.bridge.checking.audit import Audit
+from claimbook.bridge.nodes.node import Patience
 from claimbook.bridge.sending import attempts, operations
-from claimbook.bridge.sync import Bridge
+from claimbook.bridge.syncing.sync import Bridge
 from claimbook.budgets import Budgets, found
 from claimbook.cli import main
 from claimbook.ledger.budgets import state
@@ -61,7 +61,7 @@ class World(SimpleNamespace):
 
     def sync(self):
         self.mine(3)
-        self.bridge.sync(self.book)
+        self.bridge.syncing.sync(self.book)
 
     def conclude(self, sender):
         """Mine what is waiting, let the sender see that, and let it become final."""

@@ -7,7 +7,7 @@ from eth_account import Account
 
 from claimbook import Refused, Source, claim_metered, metering_grant
 from claimbook.bridge.abi import contract, to_hex
-from claimbook.bridge.agreements import hash_reference, job_file
+from claimbook.bridge.parties.agreements import hash_reference, job_file
 from claimbook.bridge.terms import Consent
 from claimbook.ledger.budgets.requests import SENDER, Dispatch, Grant, Hiring, Reconcile, Reserve
 

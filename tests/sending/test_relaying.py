@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from claimbook import Escrow, Limits, Refused, Sender, Stage, Unavailable
-from claimbook.bridge import signing
+from claimbook.bridge.parties import signing
 from node_faults import CALL, answers, fails, on, when
 from proxy import HangUp
 

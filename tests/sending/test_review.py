@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from claimbook import BadInput, Book, Broken, Refused, Source, Stage, review
-from claimbook.bridge.cursor import halt
 from claimbook.bridge.sending import nonces
+from claimbook.bridge.syncing.cursor import halt
 from claimbook.ledger import copying
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.budgets.requests import Dispatch, Reserve, Retain
@@ -112,7 +112,7 @@ def test_a_book_behind_its_senders_nonce_sends_nothing(world, tmp_path):
             nonces.require_not_behind(backup, world.node)
         with pytest.raises(Refused, match="frozen"):
             world.hire(world.sender(book=backup), "again")
-        world.bridge.sync(backup)
+        world.bridge.syncing.sync(backup)
         assert {item.kind for item in review(backup, world.now()).items} == {"sender", "event"}
     assert (listed(world), world.sent()) == ([], 1)
 

@@ -26,7 +26,7 @@ from claimbook import (
     serving,
 )
 from claimbook.bridge.abi import contract, from_hex
-from claimbook.bridge.sync import Bridge
+from claimbook.bridge.syncing.sync import Bridge
 from claimbook.ledger import credentials
 from claimbook.service import limits
 

@@ -3,11 +3,11 @@
 import pytest
 
 from claimbook import Book
-from claimbook.bridge import postings, work
-from claimbook.bridge.cursor import Source
 from claimbook.bridge.events import LINK_AT, decode
-from claimbook.bridge.reads import allocations, deposits
+from claimbook.bridge.reads import allocations, deposits, work
 from claimbook.bridge.reads.cut import Viewer, cut_of
+from claimbook.bridge.syncing import postings
+from claimbook.bridge.syncing.cursor import Source
 
 
 def crowded(world, location, count):

@@ -11,8 +11,8 @@ import urllib3
 
 from claimbook import Book, Remote, Wallet, serving
 from claimbook.bridge.abi import to_hex
-from claimbook.bridge.anchors import anchor
-from claimbook.bridge.deployment import deploy_anchor_log
+from claimbook.bridge.checking.anchors import anchor
+from claimbook.bridge.parties.deployment import deploy_anchor_log
 from claimbook.cli import main
 from claimbook.ledger import copying
 from claimbook.service import duties, limits, sessions

@@ -17,7 +17,7 @@ from claimbook.cli.party import KeystoreOption, TimeoutOption, load_key
 from claimbook.ledger.errors import BadInput, ClaimbookError
 
 if TYPE_CHECKING:
-    from claimbook.bridge.anchors import Anchored
+    from claimbook.bridge.checking.anchors import Anchored
     from claimbook.ledger.book import Book
 
 
@@ -36,11 +36,11 @@ def anchor(
     json: JsonOption = False,
 ) -> None:
     """Put the book's position and hash on chain. The book's key sends it, and pays the gas."""
-    from claimbook.bridge import anchors
-    from claimbook.bridge.node import Node
-    from claimbook.bridge.plans import JOBS
-    from claimbook.bridge.times import parse_duration
-    from claimbook.bridge.wallet import Wallet
+    from claimbook.bridge.checking import anchors
+    from claimbook.bridge.nodes.node import Node
+    from claimbook.bridge.parties.plans import JOBS
+    from claimbook.bridge.parties.times import parse_duration
+    from claimbook.bridge.parties.wallet import Wallet
     from claimbook.ledger.book import Book
 
     seconds = None if every is None else parse_duration(every)
@@ -88,9 +88,9 @@ def rotate(
     json: JsonOption = False,
 ) -> None:
     """Give the book a new key. The present one signs the change, and anchors it."""
-    from claimbook.bridge import rotation
-    from claimbook.bridge.chains import nodes_by_chain
-    from claimbook.bridge.times import parse_duration
+    from claimbook.bridge.checking import rotation
+    from claimbook.bridge.parties.times import parse_duration
+    from claimbook.bridge.syncing.chains import nodes_by_chain
     from claimbook.budgets import signer
     from claimbook.ledger.book import Book
 
@@ -120,7 +120,7 @@ def rotate(
 def _sign(
     book: "Book", key: str, operators: Sequence[str], keystore: Path | None, *, json: bool
 ) -> None:
-    from claimbook.bridge import rotation
+    from claimbook.bridge.checking import rotation
     from claimbook.budgets import signer
 
     message = rotation.message(book, key, operators)

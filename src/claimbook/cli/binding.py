@@ -48,10 +48,10 @@ def bind(
     json: JsonOption = False,
 ) -> None:
     """Grant a budget on a job whose lock is final. The job's beneficiary is its meter."""
-    from claimbook.bridge.agreements import Agreement
-    from claimbook.bridge.cursor import Source
+    from claimbook.bridge.parties.agreements import Agreement
+    from claimbook.bridge.parties.times import parse_deadline
     from claimbook.bridge.sending.metering import metering_grant
-    from claimbook.bridge.times import parse_deadline
+    from claimbook.bridge.syncing.cursor import Source
     from claimbook.ledger.book import Book
     from claimbook.ledger.budgets import state
 
@@ -84,7 +84,7 @@ def claim(
     json: JsonOption = False,
 ) -> None:
     """As beneficiary, close a job's budgets and claim what they committed."""
-    from claimbook.bridge.agreements import Agreement
+    from claimbook.bridge.parties.agreements import Agreement
     from claimbook.bridge.sending.metering import claim_metered
     from claimbook.ledger.book import Book
 
@@ -113,11 +113,11 @@ def sign(
     _json: JsonOption = True,
 ) -> None:
     """As funder, print a signed mandate for the operator. Name its sender as manager first."""
-    from claimbook.bridge.escrow import Escrow
-    from claimbook.bridge.node import Node
-    from claimbook.bridge.plans import Plan
+    from claimbook.bridge.nodes.node import Node
+    from claimbook.bridge.parties.escrow import Escrow
+    from claimbook.bridge.parties.plans import Plan
+    from claimbook.bridge.parties.times import parse_deadline, parse_duration
     from claimbook.bridge.sending.mandates import Mandate
-    from claimbook.bridge.times import parse_deadline, parse_duration
 
     key, place = load_key(keystore), Escrow(Node(rpc), escrow)
     funds = Plan(place, key.address).find(deposit)
@@ -150,8 +150,8 @@ def grant(
     json: JsonOption = False,
 ) -> None:
     """Check a mandate against the chain, and grant its budget."""
-    from claimbook.bridge.documents import read_json
-    from claimbook.bridge.node import Node
+    from claimbook.bridge.nodes.node import Node
+    from claimbook.bridge.parties.documents import read_json
     from claimbook.bridge.sending.mandates import Mandate, hiring_grant
     from claimbook.ledger.book import Book
 

@@ -50,8 +50,8 @@ def restore(
     json: JsonOption = False,
 ) -> None:
     """Fill an empty book from a backup. Budgets, tokens and the sender start out frozen."""
-    from claimbook.bridge import restoring
-    from claimbook.bridge.chains import nodes_by_chain
+    from claimbook.bridge.checking import restoring
+    from claimbook.bridge.syncing.chains import nodes_by_chain
     from claimbook.ledger.book import Book
 
     nodes = nodes_by_chain(rpc)[0] if rpc else []
@@ -90,7 +90,7 @@ def confirm(
     json: JsonOption = False,
 ) -> None:
     """Show what a restore has frozen, and then lift the freeze, less what receipts show spent."""
-    from claimbook.bridge.restoring import read_receipts
+    from claimbook.bridge.checking.restoring import read_receipts
     from claimbook.ledger import assets, gaps
     from claimbook.ledger.book import Book
 
@@ -140,7 +140,7 @@ def move(
 @book.command()
 def rebuild(book: BookOption, json: JsonOption = False) -> None:
     """Work every balance and state out again from the history, and put right any that differ."""
-    from claimbook.bridge import rebuild as rebuilding
+    from claimbook.bridge.checking import rebuild as rebuilding
     from claimbook.ledger.book import Book
 
     with Book.open(book) as opened:
@@ -154,7 +154,7 @@ def rebuild(book: BookOption, json: JsonOption = False) -> None:
 
 
 def _show_pending(pending: "Pending", registry: dict[int, "Asset"]) -> None:
-    from claimbook.bridge.times import format_time
+    from claimbook.bridge.parties.times import format_time
 
     say(f"The restore lost whatever was decided after record {pending.after:,}.")
     say(f"The receipts given show {pending.losses.decisions:,} lost decisions.")

@@ -15,7 +15,7 @@ from claimbook.cli.party import load_key
 from claimbook.ledger.errors import BadInput, Refused, Unavailable
 
 if TYPE_CHECKING:
-    from claimbook.bridge.keys import Key
+    from claimbook.bridge.parties.keys import Key
     from claimbook.budgets import Budgets
     from claimbook.ledger.assets import Asset
     from claimbook.ledger.budgets.receipts import Receipt
@@ -47,7 +47,7 @@ RequestKey = Annotated[
 
 def load_book_key(keystore: Path | None) -> "Key":
     """The book's key, from its keystore or failing that from the environment."""
-    from claimbook.bridge.keys import Key
+    from claimbook.bridge.parties.keys import Key
 
     return load_key(keystore) if keystore else Key.from_environment(BOOK_KEY_VARIABLE)
 
@@ -215,9 +215,9 @@ def open_budgets(book: str, keystore: Path | None) -> Iterator["Budgets"]:
 
 
 def _asset(token: str, rpc: list[str] | None, chain: int | None, decimals: int | None) -> "Asset":
-    from claimbook.bridge import tokens
     from claimbook.bridge.abi import parse_address
-    from claimbook.bridge.node import Node
+    from claimbook.bridge.nodes import tokens
+    from claimbook.bridge.nodes.node import Node
     from claimbook.ledger.assets import Asset
 
     if chain is not None:
@@ -247,7 +247,7 @@ def say_result(budgets: "Budgets", receipts: list["Receipt"], json: bool) -> Non
 
 
 def _say_budget(shown: "Budget", status: str, asset: "Asset") -> None:
-    from claimbook.bridge.times import format_time
+    from claimbook.bridge.parties.times import format_time
 
     def amounts(*names: str) -> str:
         return " + ".join(f"{name} {asset.format(getattr(shown, name))}" for name in names)

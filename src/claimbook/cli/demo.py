@@ -52,8 +52,8 @@ def demo(
 
 
 def _tell_story(stage: "Stage", *, json: bool) -> None:
-    from claimbook.bridge.reconcile import reconcile
-    from claimbook.bridge.trust import Trust
+    from claimbook.bridge.checking.reconcile import reconcile
+    from claimbook.bridge.checking.trust import Trust
     from claimbook.demo import budget_story, escrow_story
 
     narrate = note if json else say

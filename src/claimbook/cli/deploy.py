@@ -23,10 +23,10 @@ def deploy(
     as_json: JsonOption = False,
 ) -> None:
     """Deploy an escrow or another contract, and print its address. That gives no power over it."""
-    from claimbook.bridge import deployment
     from claimbook.bridge.abi import checksummed
-    from claimbook.bridge.node import Node
-    from claimbook.bridge.times import parse_duration
+    from claimbook.bridge.nodes.node import Node
+    from claimbook.bridge.parties import deployment
+    from claimbook.bridge.parties.times import parse_duration
 
     node = Node(rpc)
     create = {

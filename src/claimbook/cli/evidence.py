@@ -22,8 +22,8 @@ from claimbook.cli.reconcile import (
 from claimbook.ledger.errors import BadInput
 
 if TYPE_CHECKING:
-    from claimbook.bridge.verify import Verification
-    from claimbook.bridge.witnesses import Proof
+    from claimbook.bridge.checking.verify import Verification
+    from claimbook.bridge.checking.witnesses import Proof
     from claimbook.ledger.signatures import Signer
 
 
@@ -82,9 +82,9 @@ def verify(
     json: JsonOption = False,
 ) -> None:
     """Replay an export, and hold it against what you know from elsewhere. It needs no database."""
-    from claimbook.bridge import verify as verification
-    from claimbook.bridge.chains import nodes_by_chain
-    from claimbook.bridge.trust import Trust
+    from claimbook.bridge.checking import verify as verification
+    from claimbook.bridge.checking.trust import Trust
+    from claimbook.bridge.syncing.chains import nodes_by_chain
 
     trust = Trust.of(
         signers=signer or (),

@@ -51,7 +51,7 @@ def manager(
     escrow: EscrowAddress,
 ) -> None:
     """Name or remove a deposit's manager, who can spend all that is free in it."""
-    from claimbook.bridge.sentences import MANAGER_WARNING
+    from claimbook.bridge.parties.sentences import MANAGER_WARNING
 
     named = None if address == "none" else address
     if named and (party.safe or party.sign_only):  # otherwise the outcome says so
@@ -105,9 +105,9 @@ def lock(
     folder: FolderOption = Path("jobs"),
 ) -> None:
     """Set money aside for a job, and write the job file that the other parties need."""
-    from claimbook.bridge.agreements import job_file
-    from claimbook.bridge.job_table import read_offers
-    from claimbook.bridge.offers import Offer
+    from claimbook.bridge.parties.agreements import job_file
+    from claimbook.bridge.parties.job_table import read_offers
+    from claimbook.bridge.parties.offers import Offer
 
     job = {"ref": ref, "beneficiary": beneficiary, "amount": amount, "deadline": deadline}
     terms: dict[str, Any] = {

@@ -12,7 +12,7 @@ from claimbook.cli.party import password
 from claimbook.ledger.errors import BadInput, Refused
 
 if TYPE_CHECKING:
-    from claimbook.bridge.keys import Key
+    from claimbook.bridge.parties.keys import Key
 
 
 def init(
@@ -67,7 +67,7 @@ def init(
 
 
 def _key(file: Path, chosen: str) -> "Key":
-    from claimbook.bridge.keys import Key
+    from claimbook.bridge.parties.keys import Key
 
     if file.exists():
         return Key.from_keystore(file, chosen)

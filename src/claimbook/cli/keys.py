@@ -11,7 +11,7 @@ from claimbook.cli.party import KeystoreOption, load_key, password
 from claimbook.ledger.errors import BadInput
 
 if TYPE_CHECKING:
-    from claimbook.bridge.keys import Key
+    from claimbook.bridge.parties.keys import Key
 
 key = Typer(name="key", help="Make a keystore, show a key's address, or replace the book's key.")
 key.command()(anchor.rotate)
@@ -22,7 +22,7 @@ NewFile = Annotated[Path, Argument(metavar="FILE", help="The keystore to create.
 @key.command()
 def new(file: NewFile, as_json: JsonOption = False) -> None:
     """Make a key, and keep it in a keystore."""
-    from claimbook.bridge.keys import Key
+    from claimbook.bridge.parties.keys import Key
 
     _keep(Key.generate(), file, as_json)
 

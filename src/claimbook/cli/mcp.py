@@ -43,10 +43,10 @@ def mcp(
     import asyncio
 
     from claimbook.bridge.abi import parse_address
-    from claimbook.bridge.client import Client
-    from claimbook.bridge.keys import KEY_VARIABLE
-    from claimbook.bridge.node import Node
-    from claimbook.bridge.times import parse_duration
+    from claimbook.bridge.nodes.node import Node
+    from claimbook.bridge.parties.client import Client
+    from claimbook.bridge.parties.keys import KEY_VARIABLE
+    from claimbook.bridge.parties.times import parse_duration
     from claimbook.mcp import offered, server
     from claimbook.mcp.jobs import Agent
     from claimbook.service.client import TOKEN_VARIABLE, Remote

@@ -17,13 +17,13 @@ from claimbook.cli.options import JsonOption, RpcOption
 from claimbook.ledger.errors import BadInput, Refused
 
 if TYPE_CHECKING:
-    from claimbook.bridge.agreements import AnyJob
-    from claimbook.bridge.calls import Call
-    from claimbook.bridge.client import Client
-    from claimbook.bridge.escrow import Escrow
-    from claimbook.bridge.keys import Key
-    from claimbook.bridge.outcomes import Report
-    from claimbook.bridge.plans import Plan
+    from claimbook.bridge.parties.agreements import AnyJob
+    from claimbook.bridge.parties.calls import Call
+    from claimbook.bridge.parties.client import Client
+    from claimbook.bridge.parties.escrow import Escrow
+    from claimbook.bridge.parties.keys import Key
+    from claimbook.bridge.parties.outcomes import Report
+    from claimbook.bridge.parties.plans import Plan
 
 PASSWORD_VARIABLE = "CLAIMBOOK_PASSWORD"
 _SENDING = "Signing and sending"
@@ -64,7 +64,7 @@ def password(prompt: str) -> str:
 
 def load_key(keystore: Path | None) -> "Key":
     """The key in the keystore, or failing that in the environment."""
-    from claimbook.bridge.keys import Key
+    from claimbook.bridge.parties.keys import Key
 
     if keystore is None:
         return Key.from_environment()
@@ -123,9 +123,9 @@ class Party:
     def plan(self, escrow: str, folder: Path = Path("jobs")) -> "Plan":
         """Connect, as the key or as the Safe."""
         from claimbook.bridge.abi import parse_address
-        from claimbook.bridge.escrow import Escrow
-        from claimbook.bridge.node import Node
-        from claimbook.bridge.plans import Plan
+        from claimbook.bridge.nodes.node import Node
+        from claimbook.bridge.parties.escrow import Escrow
+        from claimbook.bridge.parties.plans import Plan
 
         self._client: Client | None = None
         if not self.safe:
@@ -163,7 +163,7 @@ class Party:
         calls: Callable[["Plan", list["AnyJob"]], list["Call"]],
     ) -> None:
         """Take one step on the jobs of these names."""
-        from claimbook.bridge.agreements import Agreement
+        from claimbook.bridge.parties.agreements import Agreement
 
         plan = self.plan(escrow_for(names[0], escrow))
         jobs = [job_named(plan.escrow, name) for name in names]
@@ -171,8 +171,8 @@ class Party:
         self.finish(calls(plan, jobs), labels)
 
     def _write_for_safe(self, calls: Sequence["Call"], labels: Labels) -> None:
-        from claimbook.bridge.documents import create
-        from claimbook.bridge.safe import safe_batch
+        from claimbook.bridge.parties.documents import create
+        from claimbook.bridge.parties.safe import safe_batch
 
         assert self.safe
         if not calls:
@@ -198,10 +198,10 @@ def connect(
     max_fee: str | None = None,
 ) -> "Client":
     """A client with the user's key. With a relay, that key signs in there too."""
-    from claimbook.bridge.client import Client
-    from claimbook.bridge.node import Node
-    from claimbook.bridge.times import parse_duration
-    from claimbook.bridge.wallet import MAX_FEE
+    from claimbook.bridge.nodes.node import Node
+    from claimbook.bridge.parties.client import Client
+    from claimbook.bridge.parties.times import parse_duration
+    from claimbook.bridge.parties.wallet import MAX_FEE
     from claimbook.ledger.amounts import parse_amount
 
     cap = parse_amount(max_fee, 9) if max_fee else MAX_FEE
@@ -217,16 +217,16 @@ def connect(
 
 def job_named(escrow: "Escrow", name: str) -> "AnyJob":
     """The job in a file or, with that lost, what the escrow holds under an id."""
-    from claimbook.bridge.agreements import Agreement
-    from claimbook.bridge.recovery import names_a_lock, recover
+    from claimbook.bridge.parties.agreements import Agreement
+    from claimbook.bridge.parties.recovery import names_a_lock, recover
 
     return recover(escrow, name) if names_a_lock(name) else Agreement.read(name)
 
 
 def escrow_for(name: str, given: str | None) -> str:
     """The user's own escrow, or failing that the one that a job file names."""
-    from claimbook.bridge.agreements import Agreement
-    from claimbook.bridge.recovery import names_a_lock
+    from claimbook.bridge.parties.agreements import Agreement
+    from claimbook.bridge.parties.recovery import names_a_lock
 
     if not given and names_a_lock(name):
         raise BadInput("an id does not say which escrow it is in: give --escrow")
@@ -235,7 +235,7 @@ def escrow_for(name: str, given: str | None) -> str:
 
 def say_report(report: "Report", labels: Labels, as_json: bool) -> None:
     """Print each row, and exit with status 1 if any was refused."""
-    from claimbook.bridge import views
+    from claimbook.bridge.parties import views
 
     if as_json:
         rows = [{**labels.get(row.id, {}), **views.as_json(row)} for row in report.rows]

@@ -15,7 +15,7 @@ from claimbook.ledger.errors import BadInput, Broken, ClaimbookError, Unavailabl
 from claimbook.ledger.findings import Finding, Tally, Verdict
 
 if TYPE_CHECKING:
-    from claimbook.bridge.report import EscrowReport, Reconciliation, TokenReport
+    from claimbook.bridge.checking.report import EscrowReport, Reconciliation, TokenReport
     from claimbook.ledger.assets import Asset
     from claimbook.ledger.book import Book
 
@@ -58,9 +58,9 @@ def reconcile(
     json: JsonOption = False,
 ) -> None:
     """Check that the stored book, a replay of its history and the chain all agree."""
-    from claimbook.bridge import reconcile as reconciliation
-    from claimbook.bridge.chains import nodes_by_chain
-    from claimbook.bridge.trust import Trust
+    from claimbook.bridge.checking import reconcile as reconciliation
+    from claimbook.bridge.checking.trust import Trust
+    from claimbook.bridge.syncing.chains import nodes_by_chain
     from claimbook.ledger.book import Book
 
     if not offline and not rpc:
@@ -94,7 +94,7 @@ def trusting(location: str) -> Iterator["Book"]:
         except (ClaimbookError, BrokenPipeError):
             raise
         except Exception:
-            from claimbook.bridge.reconcile import reconcile
+            from claimbook.bridge.checking.reconcile import reconcile
 
             if findings := reconcile(book, None).findings:
                 raise Broken(f"{findings[0]}: run `claimbook reconcile`") from None

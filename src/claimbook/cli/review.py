@@ -49,8 +49,8 @@ def listing(
         return
     if book is None:
         raise BadInput("say which book, with --book")
-    from claimbook.bridge.review import review as read_page
-    from claimbook.bridge.times import format_time
+    from claimbook.bridge.parties.times import format_time
+    from claimbook.bridge.sending.review import review as read_page
     from claimbook.ledger.book import Book
 
     with Book.open(book) as opened:
@@ -71,8 +71,8 @@ def listing(
 @review.command()
 def look(rpc: RpcOption, book: BookOption, json: JsonOption = False) -> None:
     """Sync, and end each operation whose outcome the chain now shows."""
-    from claimbook.bridge.node import Node
-    from claimbook.bridge.review import look_again
+    from claimbook.bridge.nodes.node import Node
+    from claimbook.bridge.sending.review import look_again
     from claimbook.ledger.book import Book
 
     with Book.open(book) as opened:
@@ -94,7 +94,7 @@ def nudge(
     json: JsonOption = False,
 ) -> None:
     """Send whatever is due on an allocation."""
-    from claimbook.bridge.review import escrow_of
+    from claimbook.bridge.sending.review import escrow_of
     from claimbook.ledger.book import Book
 
     sending = Sending(rpc, funder, daily_gas, max_fee, sender_keystore)
@@ -118,7 +118,7 @@ def cancel(
     json: JsonOption = False,
 ) -> None:
     """Outbid a stuck operation at its nonce. Its hold is released once that is final."""
-    from claimbook.bridge.review import escrow_of
+    from claimbook.bridge.sending.review import escrow_of
     from claimbook.ledger.book import Book
 
     sending = Sending(rpc, funder, daily_gas, max_fee, sender_keystore)
@@ -216,7 +216,7 @@ def resume(
     json: JsonOption = False,
 ) -> None:
     """Let a frozen sender go on, once nothing else uses its key."""
-    from claimbook.bridge.node import Node
+    from claimbook.bridge.nodes.node import Node
     from claimbook.bridge.sending import nonces
     from claimbook.ledger.book import Book
 
@@ -252,7 +252,7 @@ def acknowledge(
 
 def _own_key(keystore: Path | None) -> str | None:
     """The address of the caller's own key, if there is one."""
-    from claimbook.bridge.keys import KEY_VARIABLE
+    from claimbook.bridge.parties.keys import KEY_VARIABLE
 
     return load_key(keystore).address if keystore or os.environ.get(KEY_VARIABLE) else None
 

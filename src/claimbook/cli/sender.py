@@ -53,9 +53,9 @@ class Sending:
 
     def open(self, book: "Book", escrow: str, *, keeper: bool = True) -> "Sender":
         """The sender for one escrow."""
-        from claimbook.bridge.escrow import Escrow
-        from claimbook.bridge.keys import Key
-        from claimbook.bridge.node import Node
+        from claimbook.bridge.nodes.node import Node
+        from claimbook.bridge.parties.escrow import Escrow
+        from claimbook.bridge.parties.keys import Key
         from claimbook.bridge.sending.attempts import Limits
         from claimbook.bridge.sending.sender import Sender
         from claimbook.ledger.amounts import parse_amount
@@ -81,10 +81,10 @@ def sender(
     json: JsonOption = False,
 ) -> None:
     """Follow an escrow, see operations through, and send what is due, until stopped."""
-    from claimbook.bridge.follow import Follower
-    from claimbook.bridge.node import Node
-    from claimbook.bridge.restoring import require_current
-    from claimbook.bridge.sync import Bridge
+    from claimbook.bridge.checking.restoring import require_current
+    from claimbook.bridge.nodes.node import Node
+    from claimbook.bridge.syncing.follow import Follower
+    from claimbook.bridge.syncing.sync import Bridge
     from claimbook.ledger.book import Book
 
     bridge = Bridge(Node(rpc), escrow)

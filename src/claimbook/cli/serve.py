@@ -48,12 +48,12 @@ def serve(
     json: JsonOption = False,
 ) -> None:
     """Follow the chain, reconcile, and serve the page and the API, until stopped."""
-    from claimbook.bridge.chains import bridges
-    from claimbook.bridge.escrow import Escrow
-    from claimbook.bridge.keys import Key
+    from claimbook.bridge.parties.escrow import Escrow
+    from claimbook.bridge.parties.keys import Key
+    from claimbook.bridge.parties.times import parse_duration
     from claimbook.bridge.sending.attempts import Limits
     from claimbook.bridge.sending.sender import Sender
-    from claimbook.bridge.times import parse_duration
+    from claimbook.bridge.syncing.chains import bridges
     from claimbook.ledger.amounts import parse_amount
     from claimbook.ledger.book import Book
     from claimbook.log import log

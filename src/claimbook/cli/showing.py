@@ -12,9 +12,9 @@ from claimbook.cli.party import JobEscrow, KeystoreOption, escrow_for, job_named
 from claimbook.ledger.errors import BadInput
 
 if TYPE_CHECKING:
-    from claimbook.bridge.agreements import AnyJob
-    from claimbook.bridge.escrow import Deposit
-    from claimbook.bridge.money import Token
+    from claimbook.bridge.parties.agreements import AnyJob
+    from claimbook.bridge.parties.escrow import Deposit
+    from claimbook.bridge.parties.money import Token
 
 AddressOption = Annotated[
     str | None, Option("--as", metavar="ADDRESS", help="Your address, in place of your key.")
@@ -39,12 +39,12 @@ def show(
     as_json: JsonOption = False,
 ) -> None:
     """Say where a job or a deposit stands."""
-    from claimbook.bridge import views
-    from claimbook.bridge.agreements import hash_reference
-    from claimbook.bridge.escrow import ID, Escrow
-    from claimbook.bridge.node import Node
-    from claimbook.bridge.plans import Plan
-    from claimbook.bridge.recovery import names_a_lock
+    from claimbook.bridge.nodes.node import Node
+    from claimbook.bridge.parties import views
+    from claimbook.bridge.parties.agreements import hash_reference
+    from claimbook.bridge.parties.escrow import ID, Escrow
+    from claimbook.bridge.parties.plans import Plan
+    from claimbook.bridge.parties.recovery import names_a_lock
     from claimbook.bridge.terms import allocation_id
 
     is_file = what.endswith(".json") or os.path.isfile(what)  # noqa: PTH113 (it bears any text)
@@ -89,10 +89,10 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """As beneficiary, find out whether it is safe to start on a job."""
-    from claimbook.bridge import views
-    from claimbook.bridge.agreements import Agreement
-    from claimbook.bridge.escrow import Escrow
-    from claimbook.bridge.node import Node
+    from claimbook.bridge.nodes.node import Node
+    from claimbook.bridge.parties import views
+    from claimbook.bridge.parties.agreements import Agreement
+    from claimbook.bridge.parties.escrow import Escrow
 
     job = Agreement.read(file)
     # Not the job file's escrow: a forged deployment can pair the true code with false deposits.
@@ -120,7 +120,7 @@ def check(
 
 def _own(address: str | None, keystore: Path | None) -> str:
     from claimbook.bridge.abi import parse_address
-    from claimbook.bridge.keys import KEY_VARIABLE
+    from claimbook.bridge.parties.keys import KEY_VARIABLE
 
     if not (address or keystore or os.environ.get(KEY_VARIABLE)):
         raise BadInput(f"say who you are: give --as ADDRESS, a --keystore, or {KEY_VARIABLE}")
@@ -141,7 +141,7 @@ def _deposit(funds: "Deposit") -> dict[str, str | None]:
 
 
 def _standing(shown: dict[str, Any], token: "Token") -> dict[str, str | None]:
-    from claimbook.bridge.times import format_time
+    from claimbook.bridge.parties.times import format_time
 
     absent = "locked on other terms than this file's" if shown["conflict"] else "not locked"
     owed = [f"{token.show(int(units))} to the {role}" for role, units in shown["owed"].items()]
@@ -158,10 +158,10 @@ def _standing(shown: dict[str, Any], token: "Token") -> dict[str, str | None]:
 
 def _terms(of: "AnyJob", token: "Token") -> dict[str, str | None]:
     from claimbook.bridge.abi import NOBODY, NOTHING, checksummed
-    from claimbook.bridge.agreements import Agreement
-    from claimbook.bridge.sentences import SILENCE
+    from claimbook.bridge.parties.agreements import Agreement
+    from claimbook.bridge.parties.sentences import SILENCE
+    from claimbook.bridge.parties.times import format_duration, format_time
     from claimbook.bridge.terms import funder_of
-    from claimbook.bridge.times import format_duration, format_time
 
     def judge(address: str, window: int, fee: int) -> str:
         return f"{checksummed(address)}, within {format_duration(window)}, for {token.show(fee)}"

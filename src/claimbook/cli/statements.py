@@ -96,7 +96,7 @@ def tree(
     json: JsonOption = False,
 ) -> None:
     """Show jobs under the jobs that they were hired for, and which deposit bore what."""
-    from claimbook.bridge.agreements import Agreement
+    from claimbook.bridge.parties.agreements import Agreement
     from claimbook.bridge.statements import tree as trees
     from claimbook.bridge.statements.references import from_folder
 

@@ -85,8 +85,8 @@ def send(
     as_json: JsonOption = False,
 ) -> None:
     """Send steps that someone else signed, and pay their gas."""
-    from claimbook.bridge.calls import read_calls
-    from claimbook.bridge.outcomes import Report
+    from claimbook.bridge.parties.calls import read_calls
+    from claimbook.bridge.parties.outcomes import Report
 
     calls = read_calls(file)
     report = connect(rpc, calls[0].escrow, keystore, timeout).relay(calls) if calls else Report(())

@@ -18,8 +18,8 @@ from claimbook.ledger.errors import ClaimbookError, Unavailable
 from claimbook.log import log, log_status
 
 if TYPE_CHECKING:
-    from claimbook.bridge.cursor import Source
-    from claimbook.bridge.sync import Bridge, SyncReport
+    from claimbook.bridge.syncing.cursor import Source
+    from claimbook.bridge.syncing.sync import Bridge, SyncReport
     from claimbook.ledger.book import Book
 
 
@@ -42,7 +42,7 @@ def sync(
     json: JsonOption = False,
 ) -> None:
     """Post an escrow's finalized events to a book, which is made if there is none."""
-    from claimbook.bridge.chains import bridges, left_out
+    from claimbook.bridge.syncing.chains import bridges, left_out
     from claimbook.ledger.book import Book
 
     # One thread reads while another writes. The writer needs the interpreter only between
@@ -105,8 +105,8 @@ def _follow(book: "Book", bridges: list["Bridge"], interval: float, unsorted: li
 
     The `unsorted` URLs may yet turn out to serve more chains.
     """
-    from claimbook.bridge.chains import latecomers
-    from claimbook.bridge.follow import Follower, Phase
+    from claimbook.bridge.syncing.chains import latecomers
+    from claimbook.bridge.syncing.follow import Follower, Phase
 
     crew, followers = Crew(), list[Follower]()
 
@@ -134,13 +134,13 @@ class Crew:
 
     def start(self, work: Callable[[threading.Event], None]) -> None:
         """Begin work that ends soon after the event that it is given is set."""
-        from claimbook.bridge.patience import in_background
+        from claimbook.bridge.nodes.patience import in_background
 
         self._runs.append(in_background(partial(work, self._stop)))
 
     def wait(self, pointless: Callable[[], bool] = bool) -> bool:
         """Let them work, then stop them. Returns whether a signal ended it."""
-        from claimbook.bridge.patience import GRACE_SECONDS
+        from claimbook.bridge.nodes.patience import GRACE_SECONDS
 
         while not (self._signals or pointless() or any(map(_failed, self._runs))):
             time.sleep(0.1)

@@ -35,8 +35,8 @@ def issue(
     json: JsonOption = False,
 ) -> None:
     """Print a new token. The book keeps only its hash."""
+    from claimbook.bridge.parties.times import format_time, parse_deadline
     from claimbook.bridge.sending.mandates import party_name
-    from claimbook.bridge.times import format_time, parse_deadline
     from claimbook.ledger import credentials
     from claimbook.ledger.book import Book
 
@@ -79,7 +79,7 @@ def listing(
     json: JsonOption = False,
 ) -> None:
     """List the tokens that were issued."""
-    from claimbook.bridge.times import format_time
+    from claimbook.bridge.parties.times import format_time
     from claimbook.ledger import credentials
     from claimbook.ledger.book import Book
 

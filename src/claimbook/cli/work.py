@@ -31,8 +31,8 @@ def work(
     json: JsonOption = False,
 ) -> None:
     """List what awaits an address in any role, by deadline, with the steps not yet final."""
-    from claimbook.bridge.chains import nodes_by_chain
-    from claimbook.bridge.work import work as awaiting
+    from claimbook.bridge.reads.work import work as awaiting
+    from claimbook.bridge.syncing.chains import nodes_by_chain
     from claimbook.ledger.book import Book
 
     if service:
@@ -68,7 +68,7 @@ def _list(jobs: Iterator["AllocationView"], *, json: bool) -> None:
 
 
 def _say(job: "AllocationView") -> None:
-    from claimbook.bridge.money import Token
+    from claimbook.bridge.parties.money import Token
 
     amount = Token(job.asset.token, job.asset.symbol, job.asset.decimals).show(job.amount)
     state = job.state if job.events[-1].final else f"{job.state} (not final yet)"

@@ -13,7 +13,7 @@ from eth_utils.exceptions import ValidationError
 from pydantic.alias_generators import to_camel
 
 from claimbook.bridge.abi import from_hex, to_hex
-from claimbook.bridge.keys import Key
+from claimbook.bridge.parties.keys import Key
 
 # Importing the EVM raises the limit to 100,000, where deeply nested JSON overflows the C stack
 # and kills the process. The demo's calls are only a few deep.

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from claimbook.bridge.offers import Offer
-from claimbook.bridge.sync import SyncReport
+from claimbook.bridge.parties.offers import Offer
+from claimbook.bridge.syncing.sync import SyncReport
 from claimbook.demo.stage import Stage
 
 

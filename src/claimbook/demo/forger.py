@@ -9,10 +9,10 @@ from sha3 import keccak_256
 
 from claimbook.bridge import events
 from claimbook.bridge.abi import contract, from_hex
-from claimbook.bridge.cursor import Source
 from claimbook.bridge.journal import mark_of
-from claimbook.bridge.money import Units
-from claimbook.bridge.postings import post
+from claimbook.bridge.parties.money import Units
+from claimbook.bridge.syncing.cursor import Source
+from claimbook.bridge.syncing.postings import post
 from claimbook.budgets import Budgets, signer
 from claimbook.demo.stage import Stage
 from claimbook.ledger import records

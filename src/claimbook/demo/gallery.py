@@ -7,10 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from claimbook.bridge.reconcile import reconcile
-from claimbook.bridge.report import Amounts
-from claimbook.bridge.trust import Trust
-from claimbook.bridge.verify import verify
+from claimbook.bridge.checking.reconcile import reconcile
+from claimbook.bridge.checking.report import Amounts
+from claimbook.bridge.checking.trust import Trust
+from claimbook.bridge.checking.verify import verify
 from claimbook.budgets import signer
 from claimbook.demo.forger import Forger
 from claimbook.demo.stage import DECIMALS, Stage

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NoReturn
 
-from claimbook.bridge.agreements import Agreement
-from claimbook.bridge.keys import Key
-from claimbook.bridge.offers import Offer
-from claimbook.bridge.sync import Bridge
+from claimbook.bridge.parties.agreements import Agreement
+from claimbook.bridge.parties.keys import Key
+from claimbook.bridge.parties.offers import Offer
+from claimbook.bridge.syncing.sync import Bridge
 from claimbook.demo import budget_story, wallets
 from claimbook.demo.stage import Stage
 from claimbook.service import drafts, server

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Self
 
 from claimbook.bridge.abi import contract
-from claimbook.bridge.client import Client
-from claimbook.bridge.deployment import deploy
-from claimbook.bridge.keys import Key
-from claimbook.bridge.node import Node
-from claimbook.bridge.patience import Patience
-from claimbook.bridge.sync import SyncReport, sync
-from claimbook.bridge.wallet import Wallet
+from claimbook.bridge.nodes.node import Node
+from claimbook.bridge.nodes.patience import Patience
+from claimbook.bridge.parties.client import Client
+from claimbook.bridge.parties.deployment import deploy
+from claimbook.bridge.parties.keys import Key
+from claimbook.bridge.parties.wallet import Wallet
+from claimbook.bridge.syncing.sync import SyncReport, sync
 from claimbook.budgets import found
 from claimbook.demo.chain import EmbeddedChain
 from claimbook.ledger.book import Book

@@ -12,11 +12,11 @@ from fastapi.responses import FileResponse, HTMLResponse
 from pydantic import Field
 
 from claimbook.bridge.abi import from_hex
-from claimbook.bridge.documents import Address, Document
-from claimbook.bridge.keys import Key
-from claimbook.bridge.node import Node
+from claimbook.bridge.nodes.node import Node
+from claimbook.bridge.parties.documents import Address, Document
+from claimbook.bridge.parties.keys import Key
+from claimbook.bridge.parties.wallet import Wallet
 from claimbook.bridge.reads.cut import Missing
-from claimbook.bridge.wallet import Wallet
 from claimbook.budgets import signer
 from claimbook.service.app import PAGE
 

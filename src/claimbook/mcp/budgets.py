@@ -1,8 +1,8 @@
 """The tools for a budget's spender. None dispatches or closes a hold: that is for its meter."""
 
-from claimbook.bridge.money import Token
+from claimbook.bridge.parties.money import Token
+from claimbook.bridge.parties.times import format_time, parse_duration
 from claimbook.bridge.reads.shapes import Page
-from claimbook.bridge.times import format_time, parse_duration
 from claimbook.ledger.amounts import format_amount
 from claimbook.ledger.budgets.requests import SENDER, Ask, Reserve
 from claimbook.mcp.jobs import PAGE

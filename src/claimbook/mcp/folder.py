@@ -6,8 +6,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from claimbook.bridge.agreements import Agreement
-from claimbook.bridge.escrow import Escrow
+from claimbook.bridge.parties.agreements import Agreement
+from claimbook.bridge.parties.escrow import Escrow
 from claimbook.ledger.errors import BadInput
 
 MOST_FILES = 10_000

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
-from claimbook.bridge.agreements import Agreement, job_file
-from claimbook.bridge.documents import create
-from claimbook.bridge.offers import Offer
+from claimbook.bridge.parties.agreements import Agreement, job_file
+from claimbook.bridge.parties.documents import create
+from claimbook.bridge.parties.offers import Offer
 from claimbook.bridge.sending.operations import Stage
 from claimbook.ledger.errors import BadInput, Refused
 from claimbook.mcp.folder import file_in

@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from claimbook.bridge import views
-from claimbook.bridge.agreements import Agreement
-from claimbook.bridge.client import Client
-from claimbook.bridge.escrow import ID, Standing
-from claimbook.bridge.money import Token
-from claimbook.bridge.outcomes import Report
+from claimbook.bridge.parties import views
+from claimbook.bridge.parties.agreements import Agreement
+from claimbook.bridge.parties.client import Client
+from claimbook.bridge.parties.escrow import ID, Standing
+from claimbook.bridge.parties.money import Token
+from claimbook.bridge.parties.outcomes import Report
+from claimbook.bridge.parties.times import format_time
 from claimbook.bridge.reads.cut import Missing, place
 from claimbook.bridge.reads.shapes import AllocationView, Page
 from claimbook.bridge.terms import Role, State
-from claimbook.bridge.times import format_time
 from claimbook.ledger.amounts import format_amount
 from claimbook.ledger.errors import BadInput, ClaimbookError, Refused
 from claimbook.mcp import folder

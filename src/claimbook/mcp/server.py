@@ -14,9 +14,9 @@ from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from claimbook.bridge.documents import Document
+from claimbook.bridge.parties.documents import Document
+from claimbook.bridge.parties.wallet import Unknown
 from claimbook.bridge.reads.shapes import Shape
-from claimbook.bridge.wallet import Unknown
 from claimbook.ledger.errors import BadInput, Refused, Unavailable
 
 INSTRUCTIONS = """\

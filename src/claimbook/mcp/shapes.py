@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from claimbook.bridge.agreements import Silence
-from claimbook.bridge.documents import Number
+from claimbook.bridge.parties.agreements import Silence
+from claimbook.bridge.parties.documents import Number
 from claimbook.bridge.reads.shapes import Party, Shape, Stage
 from claimbook.service.schemas import Form, OfferForm, Typed
 

@@ -12,16 +12,16 @@ import urllib3
 from pydantic import BaseModel, ValidationError
 
 from claimbook.bridge.abi import checksummed
-from claimbook.bridge.agreements import Agreement
-from claimbook.bridge.calls import Call
-from claimbook.bridge.escrow import ID
-from claimbook.bridge.keys import Key
-from claimbook.bridge.money import Token
+from claimbook.bridge.nodes.transport import CONNECTIONS, one_line
+from claimbook.bridge.parties.agreements import Agreement
+from claimbook.bridge.parties.calls import Call
+from claimbook.bridge.parties.escrow import ID
+from claimbook.bridge.parties.keys import Key
+from claimbook.bridge.parties.money import Token
+from claimbook.bridge.parties.wallet import TIMEOUT, Unknown
 from claimbook.bridge.reads.cut import Missing
 from claimbook.bridge.reads.shapes import AllocationView, DepositView, Page
 from claimbook.bridge.sending.operations import Stage
-from claimbook.bridge.transport import CONNECTIONS, one_line
-from claimbook.bridge.wallet import TIMEOUT, Unknown
 from claimbook.budgets import signer
 from claimbook.ledger.budgets.decisions import Denied
 from claimbook.ledger.budgets.receipts import Receipt

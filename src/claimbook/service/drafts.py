@@ -5,10 +5,10 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import cast
 
-from claimbook.bridge import offers
-from claimbook.bridge.agreements import Agreement, hash_reference
-from claimbook.bridge.escrow import Deposit, Escrow
-from claimbook.bridge.offers import Offer
+from claimbook.bridge.parties import offers
+from claimbook.bridge.parties.agreements import Agreement, hash_reference
+from claimbook.bridge.parties.escrow import Deposit, Escrow
+from claimbook.bridge.parties.offers import Offer
 from claimbook.bridge.reads.allocations import Found
 from claimbook.bridge.reads.lives import lock_of
 from claimbook.bridge.terms import Job, State, Terms, allocation_id

@@ -8,13 +8,13 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
 
-from claimbook.bridge.anchors import Anchored, keep_anchoring
-from claimbook.bridge.follow import Phase
-from claimbook.bridge.patience import GRACE_SECONDS, in_background
-from claimbook.bridge.plans import JOBS
-from claimbook.bridge.reconcile import reconcile
-from claimbook.bridge.review import review
-from claimbook.bridge.wallet import Wallet
+from claimbook.bridge.checking.anchors import Anchored, keep_anchoring
+from claimbook.bridge.checking.reconcile import reconcile
+from claimbook.bridge.nodes.patience import GRACE_SECONDS, in_background
+from claimbook.bridge.parties.plans import JOBS
+from claimbook.bridge.parties.wallet import Wallet
+from claimbook.bridge.sending.review import review
+from claimbook.bridge.syncing.follow import Phase
 from claimbook.ledger.errors import ClaimbookError, Unavailable
 from claimbook.log import log, log_news
 from claimbook.service.parts import Service

@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from claimbook.bridge.follow import Phase
+from claimbook.bridge.syncing.follow import Phase
 from claimbook.ledger.errors import ClaimbookError
 from claimbook.ledger.findings import Verdict
 from claimbook.service.duties import Duties

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from fastapi import Depends, Header, Request
 
-from claimbook.bridge.times import DAY
+from claimbook.bridge.parties.times import DAY
 from claimbook.ledger.budgets.requests import LONGEST_KEY
 from claimbook.ledger.errors import Refused
 from claimbook.ledger.store import Store

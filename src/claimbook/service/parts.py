@@ -8,16 +8,16 @@ from urllib.parse import urlsplit
 import eth_account  # noqa: F401 (if two threads load it first, each can find the other's half)
 
 from claimbook.bridge.abi import parse_address
-from claimbook.bridge.cursor import Source
-from claimbook.bridge.escrow import Escrow
-from claimbook.bridge.follow import INTERVAL, Follower
-from claimbook.bridge.keys import Key
+from claimbook.bridge.checking.restoring import require_current
+from claimbook.bridge.parties.escrow import Escrow
+from claimbook.bridge.parties.keys import Key
+from claimbook.bridge.parties.times import HOUR
 from claimbook.bridge.reads.cut import Cut, Viewer, cut_of
 from claimbook.bridge.reads.tail import Watcher
-from claimbook.bridge.restoring import require_current
 from claimbook.bridge.sending.sender import Sender
-from claimbook.bridge.sync import Bridge
-from claimbook.bridge.times import HOUR
+from claimbook.bridge.syncing.cursor import Source
+from claimbook.bridge.syncing.follow import INTERVAL, Follower
+from claimbook.bridge.syncing.sync import Bridge
 from claimbook.budgets import Budgets
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets import state

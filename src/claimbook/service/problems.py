@@ -8,8 +8,8 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from claimbook.bridge.nodes.transport import one_line
 from claimbook.bridge.reads.cut import Missing
-from claimbook.bridge.transport import one_line
 from claimbook.ledger.budgets.decisions import Denied
 from claimbook.ledger.budgets.receipts import Receipt
 from claimbook.ledger.errors import BadInput, Broken, ClaimbookError, Refused

@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, StrictBool, WithJsonSchema
 
-from claimbook.bridge import documents
-from claimbook.bridge.agreements import Agreement, Silence
-from claimbook.bridge.calls import CallForm
-from claimbook.bridge.documents import Document, Hash, Number
+from claimbook.bridge.parties import documents
+from claimbook.bridge.parties.agreements import Agreement, Silence
+from claimbook.bridge.parties.calls import CallForm
+from claimbook.bridge.parties.documents import Document, Hash, Number
 from claimbook.bridge.reads.shapes import AssetView, Minor, Shape, StepName
-from claimbook.bridge.review import Way
 from claimbook.bridge.sending.operations import Stage
+from claimbook.bridge.sending.review import Way
 
 Address = Annotated[
     documents.Address, WithJsonSchema({"type": "string", "pattern": "^0x[0-9a-fA-F]{40}$"})

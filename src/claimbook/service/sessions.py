@@ -9,9 +9,9 @@ import secrets
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
-from claimbook.bridge import contract_wallets
 from claimbook.bridge.abi import checksummed, keccak
-from claimbook.bridge.node import Node, Rejected
+from claimbook.bridge.nodes.node import Node, Rejected
+from claimbook.bridge.parties import contract_wallets
 from claimbook.ledger.book import Book
 from claimbook.ledger.credentials import digest_of
 from claimbook.ledger.signatures import signer_of

@@ -11,9 +11,9 @@ import pytest
 import servers
 import workload
 from claimbook import Book, Key, Node, Wallet, anchor, export
-from claimbook.bridge import rotation
-from claimbook.bridge.deployment import deploy_anchor_log
-from claimbook.bridge.sync import sync
+from claimbook.bridge.checking import rotation
+from claimbook.bridge.parties.deployment import deploy_anchor_log
+from claimbook.bridge.syncing.sync import sync
 from claimbook.budgets import found, signer
 from claimbook.ledger import assets, evidence
 from claimbook.ledger.budgets.desk import Desk

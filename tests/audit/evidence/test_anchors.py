@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from claimbook import Broken, Refused, Trust, Wallet, reconcile, verify
-from claimbook.bridge import anchors
 from claimbook.bridge.abi import contract
+from claimbook.bridge.checking import anchors
 
 
 def verdicts(operator, world, **outside):

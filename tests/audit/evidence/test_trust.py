@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from claimbook import BadInput, Trust, reconcile, verify
-from claimbook.bridge import rotation
+from claimbook.bridge.checking import rotation
 from claimbook.budgets import signer
 from claimbook.ledger.budgets.decisions import Decision, Outcome
 from claimbook.ledger.budgets.receipts import issue

@@ -12,7 +12,8 @@ import pytest
 from sqlalchemy import Integer, Numeric
 
 from claimbook import Trust, verify
-from claimbook.bridge import cursor, events
+from claimbook.bridge import events
+from claimbook.bridge.syncing import cursor
 from claimbook.ledger import credentials, schema
 from claimbook.ledger.budgets.requests import Reserve
 from claimbook.ledger.records import history

@@ -9,13 +9,13 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
+from claimbook.bridge.parties.times import parse_deadline
 from claimbook.bridge.reads import allocations
 from claimbook.bridge.reads.cut import Missing, asset_view, place
 from claimbook.bridge.reads.shapes import Page
 from claimbook.bridge.sending.mandates import Mandate, hiring_grant, mandate_of
 from claimbook.bridge.sending.metering import metering_grant
 from claimbook.bridge.terms import funder_of
-from claimbook.bridge.times import parse_deadline
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.budgets import requests, state
 from claimbook.ledger.budgets.receipts import Receipt

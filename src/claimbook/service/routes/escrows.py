@@ -5,11 +5,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from claimbook.bridge import work as awaited
 from claimbook.bridge.abi import to_hex
-from claimbook.bridge.agreements import Agreement
-from claimbook.bridge.documents import Address
+from claimbook.bridge.parties.agreements import Agreement
+from claimbook.bridge.parties.documents import Address
 from claimbook.bridge.reads import allocations, deposits
+from claimbook.bridge.reads import work as awaited
 from claimbook.bridge.reads.cut import Missing
 from claimbook.bridge.reads.lives import lock_of
 from claimbook.bridge.reads.shapes import AllocationView, DepositView, EventView, Moment, Page

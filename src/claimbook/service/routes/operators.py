@@ -8,10 +8,10 @@ import msgspec
 from fastapi import APIRouter, Depends, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from claimbook.bridge import review as listed
 from claimbook.bridge.reads.cut import Missing
 from claimbook.bridge.reads.shapes import Page
 from claimbook.bridge.sending import nonces, strays
+from claimbook.bridge.sending import review as listed
 from claimbook.ledger.budgets import state
 from claimbook.ledger.budgets.keys import release_message
 from claimbook.ledger.budgets.requests import Commit, Release

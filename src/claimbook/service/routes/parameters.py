@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Path, Query
 
-from claimbook.bridge.documents import Address, Hash
+from claimbook.bridge.parties.documents import Address, Hash
 from claimbook.service.limits import LARGEST_PAGE
 
 Id = Annotated[Hash, Path()]

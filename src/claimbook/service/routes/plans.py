@@ -6,16 +6,17 @@ from dataclasses import replace
 
 from fastapi import APIRouter
 
-from claimbook.bridge import events, money, plans, sentences, signing
+from claimbook.bridge import events
 from claimbook.bridge.abi import checksummed, to_hex
-from claimbook.bridge.agreements import Agreement
-from claimbook.bridge.calls import Call
-from claimbook.bridge.client import VALID_FOR
-from claimbook.bridge.outcomes import approvals, foresee, require_some, token_of
+from claimbook.bridge.parties import money, plans, sentences, signing
+from claimbook.bridge.parties.agreements import Agreement
+from claimbook.bridge.parties.calls import Call
+from claimbook.bridge.parties.client import VALID_FOR
+from claimbook.bridge.parties.outcomes import approvals, foresee, require_some, token_of
+from claimbook.bridge.parties.times import parse_duration
 from claimbook.bridge.reads import allocations
 from claimbook.bridge.sending.relaying import ANYONE_MAY, funder_behind
 from claimbook.bridge.terms import Consent, Role, funder_of
-from claimbook.bridge.times import parse_duration
 from claimbook.ledger.errors import BadInput, Refused
 from claimbook.service import drafts
 from claimbook.service.callers import Caller, Noter, Reader, Served

@@ -5,8 +5,7 @@ from typing import Annotated
 import msgspec
 from fastapi import APIRouter, Depends
 
-from claimbook.bridge.calls import Call
-from claimbook.bridge.cursor import Source, sources
+from claimbook.bridge.parties.calls import Call
 from claimbook.bridge.reads import allocations
 from claimbook.bridge.reads.cut import Missing
 from claimbook.bridge.sending import operations
@@ -14,6 +13,7 @@ from claimbook.bridge.sending.mandates import mandate_of
 from claimbook.bridge.sending.operations import Operation
 from claimbook.bridge.sending.relaying import ANYONE_MAY
 from claimbook.bridge.sending.sender import Sender
+from claimbook.bridge.syncing.cursor import Source, sources
 from claimbook.ledger.errors import Refused
 from claimbook.service import drafts
 from claimbook.service.callers import Caller, Needs, Reader, Served

@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 
-from claimbook.bridge.agreements import Agreement
-from claimbook.bridge.documents import Address, Hash
+from claimbook.bridge.parties.agreements import Agreement
+from claimbook.bridge.parties.documents import Address, Hash
 from claimbook.bridge.reads.cut import Cut, Missing
 from claimbook.bridge.statements import statement as statements
 from claimbook.bridge.statements.periods import Period

@@ -1,4 +1,4 @@
-// The posting rules of bridge/postings.py. In JavaScript, so that Envio checks no types at start.
+// The posting rules of bridge/syncing/postings.py. In JavaScript, so that Envio checks no types at start.
 //
 // Envio runs each handler twice: first for a whole batch at once, to gather its reads into a few
 // queries, then in order. A read that the first run did not make costs a query of its own.

@@ -1,0 +1,1 @@
+"""Showing that a book is right: the replay, the chain, and evidence from outside."""

@@ -1,0 +1,1 @@
+"""Talking to JSON-RPC nodes that may be slow, limited or wrong."""

@@ -1,0 +1,168 @@
+"""Posting finalized events to the book, each at most once.
+
+Each deposit is a fund. Money enters it through `boundary` and is `free`; a lock moves it to
+`locked`; and it ends in `paid:PAYEE` or `refunded`. A share whose transfer failed waits on the way,
+in `payable:PAYEE` or `refundable`, and counts as locked.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol
+
+from claimbook.bridge import events as facts
+from claimbook.bridge.events import Event
+from claimbook.bridge.journal import Mark, continues, mark_of, sequence_of
+from claimbook.bridge.syncing.cursor import BRIDGE, Source, follow, read_cursor
+from claimbook.bridge.syncing.standing import Allocation, Standing
+from claimbook.ledger import assets
+from claimbook.ledger.assets import Asset
+from claimbook.ledger.book import Book
+from claimbook.ledger.errors import Broken
+from claimbook.ledger.records import BOUNDARY, Movement
+from claimbook.ledger.writer import Writer
+
+Describe = Callable[[list[str]], Iterable[tuple[str | None, int | None]]]
+"""Gives a token's symbol and decimals, as far as it has them."""
+
+KINDS = {kind: kind.__name__.lower() for kind in facts.Fact.__args__}
+"""The kind of record that holds each kind of event."""
+
+
+class FinalBlock(Protocol):
+    """A finalized block."""
+
+    @property
+    def number(self) -> int: ...
+    @property
+    def time(self) -> int: ...
+
+
+def post(
+    book: Book,
+    source: Source,
+    events: Sequence[Event],
+    describe: Describe,
+    complete_through: FinalBlock | None = None,
+    on_storing: Callable[[], object] | None = None,
+) -> int:
+    """Post a verified run of finalized events in one transaction, and return how many were new.
+
+    `complete_through` is a block at or below which the escrow has no events after these.
+    `on_storing` is called when all that is left is the database's work.
+    """
+    described = _describe_new_tokens(book, source, events, describe)
+    with book.writing() as writer:
+        journal = follow(writer, source)
+        place = read_cursor(writer.store, journal)
+        if place.halted:
+            raise Broken(f"the sync of {source.address} is halted: {place.halted}")
+        new = _after(place.mark, events, source)
+        standing = _append(writer, journal, source, new, described)
+        if on_storing:
+            on_storing()
+        writer.flush()
+        standing.save()
+        if complete_through and complete_through.number > place.final_block:
+            writer.store.query(
+                "UPDATE cursor SET final_block = ?, final_time = ? WHERE journal = ?",
+                complete_through.number,
+                complete_through.time,
+                journal,
+            )
+    return len(new)
+
+
+def _describe_new_tokens(
+    book: Book, source: Source, events: Sequence[Event], describe: Describe
+) -> dict[str, Asset]:
+    """Ask the node before the transaction, so that no other writer waits on it."""
+    tokens = _tokens(events)
+    if not tokens:
+        return {}
+    with book.reading() as store:
+        known = assets.ids(store, source.chain, tokens)
+    new = [token for token in tokens if token not in known]
+    return {t: Asset(source.chain, t, *said) for t, said in zip(new, describe(new), strict=True)}
+
+
+def _tokens(events: Sequence[Event]) -> list[str]:
+    return sorted({event.fact.token for event in events if type(event.fact) is facts.Deposited})
+
+
+def _after(mark: Mark, events: Sequence[Event], source: Source) -> Sequence[Event]:
+    """The events that the book lacks. Another bridge may have posted some or all of them."""
+    if not events:
+        return events
+    known = sequence_of(mark) - events[0].sequence + 1
+    if known > len(events):
+        return []
+    if known == len(events):
+        agrees = mark_of(events[-1]) == mark
+    else:
+        agrees = known >= 0 and continues(mark, events[known])
+    if not agrees:
+        raise Broken(
+            f"the events of {source.address} do not continue the book's,"
+            f" which end at number {sequence_of(mark)}"
+        )
+    return events[known:]
+
+
+def _append(
+    writer: Writer,
+    journal: int,
+    source: Source,
+    events: Sequence[Event],
+    described: dict[str, Asset],
+) -> Standing:
+    asset_ids = assets.ids(writer.store, source.chain, _tokens(events)) if events else {}
+    standing = Standing(writer.store, journal, events)
+    for event in events:
+        fact = event.fact
+        if type(fact) is facts.Deposited:
+            # An asset is registered just before its first deposit, wherever a batch happens to
+            # begin, so that the same events always give the same history.
+            if fact.token not in asset_ids:
+                asset_ids[fact.token] = assets.register(writer, described[fact.token], BRIDGE)
+            writer.open_fund(asset_ids[fact.token])
+        fund, allocation = standing.advance(event, writer.next_position)
+        writer.append(
+            KINDS[type(fact)],
+            event.body,
+            actor=event.by,
+            time=event.time,
+            journal=journal,
+            sequence=event.sequence,
+            fund=fund,
+            subject=allocation.position if allocation else None,
+            movements=_movements(fact, allocation),
+        )
+    return standing
+
+
+def _movements(fact: facts.Fact, allocation: Allocation | None) -> Sequence[Movement]:
+    """The posting rules."""
+    match fact:
+        case facts.Locked():
+            ceiling = fact.job.amount + fact.terms.verifier_fee + fact.terms.dispute_fee
+            return [("free", "locked", ceiling)]
+        case facts.Settled() if allocation:
+            return [
+                ("locked", _account(allocation, role, owed=fact.unpaid >> role & 1 == 1), share)
+                for role, share in enumerate(fact.shares)
+                if share
+            ]
+        case facts.Deposited():
+            return [(BOUNDARY, "free", fact.amount)]
+        case facts.Withdrawn():
+            return [("free", "refunded", fact.amount)]
+        case facts.Collected() if allocation:
+            source, target = (_account(allocation, fact.role, owed=owed) for owed in (True, False))
+            return [(source, target, fact.amount)]
+    return ()
+
+
+def _account(allocation: Allocation, role: int, *, owed: bool) -> str:
+    payees = allocation.beneficiary, allocation.verifier, allocation.arbiter
+    if role == len(payees):
+        return "refundable" if owed else "refunded"
+    return f"{'payable' if owed else 'paid'}:{payees[role]}"
