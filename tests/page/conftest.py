@@ -48,7 +48,7 @@ class World(SimpleNamespace):
     def finalize(self):
         """Make everything final, and have the book take it in."""
         self.anvil.finalize()
-        self.bridge.syncing.sync(self.book)
+        self.bridge.sync(self.book)
 
     def holds(self, address):
         return self.client(self.owner).escrow.balance(self.usdc, address) / USDC

@@ -61,7 +61,7 @@ class World(SimpleNamespace):
 
     def sync(self):
         self.mine(3)
-        self.bridge.syncing.sync(self.book)
+        self.bridge.sync(self.book)
 
     def conclude(self, sender):
         """Mine what is waiting, let the sender see that, and let it become final."""

@@ -112,7 +112,7 @@ def test_a_book_behind_its_senders_nonce_sends_nothing(world, tmp_path):
             nonces.require_not_behind(backup, world.node)
         with pytest.raises(Refused, match="frozen"):
             world.hire(world.sender(book=backup), "again")
-        world.bridge.syncing.sync(backup)
+        world.bridge.sync(backup)
         assert {item.kind for item in review(backup, world.now()).items} == {"sender", "event"}
     assert (listed(world), world.sent()) == ([], 1)
 
