@@ -31,6 +31,7 @@ _SESSION = """
     SET client_min_messages = warning;
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'"""
+_BYTEA, _NUMERIC = (psycopg.postgres.types[name].oid for name in ("bytea", "numeric"))
 _UNLESS_GIVEN = {"connect_timeout": "10", "keepalives_idle": "20", "tcp_user_timeout": "60000"}
 
 
@@ -40,6 +41,7 @@ class PostgresStore:
     dialect = "postgresql"
 
     def __init__(self, url: str) -> None:
+        self._types: dict[tuple[str, str], list[int]] = {}
         try:
             settings: dict[str, Any] = {**_UNLESS_GIVEN, **conninfo_to_dict(url)}
         except psycopg.Error:
@@ -77,10 +79,23 @@ class PostgresStore:
     def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
         if not rows:
             return
-        statement = f"COPY {table} ({','.join(columns)}) FROM STDIN".encode()
-        with self._translated(), self._connection.cursor().copy(statement) as copy:
-            for row in rows:
-                copy.write_row(row)
+        names = ",".join(columns)
+        with self._translated():
+            types = self._binary_types(table, names)
+            statement = f"COPY {table} ({names}) FROM STDIN {'BINARY' if types else ''}"
+            with self._connection.cursor().copy(statement.encode()) as copy:
+                if types:
+                    copy.set_types(types)
+                for row in rows:
+                    copy.write_row(row)
+
+    def _binary_types(self, table: str, names: str) -> list[int]:
+        """The columns' types, if bytes are worth not spelling in hex. Amounts go only as text."""
+        if (table, names) not in self._types:
+            found = self._connection.execute(f"SELECT {names} FROM {table} LIMIT 0".encode())
+            types = [column.type_code for column in found.description or ()]
+            self._types[table, names] = types if _BYTEA in types and _NUMERIC not in types else []
+        return self._types[table, names]
 
     def save(self, table: str, rows: Sequence[msgspec.Struct], key: int = 1) -> None:
         if rows:

@@ -1,6 +1,6 @@
 """The one way into the history. A single record is a batch of one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from claimbook.ledger import records
 from claimbook.ledger.amounts import LARGEST
@@ -68,10 +68,15 @@ class Writer:
         self._records.append((*header, body, self._hash))
         return position
 
-    def flush(self) -> None:
-        """Hand the store what was appended, so that queries see it. A commit does this too."""
+    def flush(self, on_records: Callable[[], object] | None = None) -> None:
+        """Hand the store what was appended, so that queries see it. A commit does this too.
+
+        `on_records` is called once the records are in. What is left needs little of Python.
+        """
         insert = self.store.insert
         insert("record", records.COLUMNS, self._records)
+        if on_records:
+            on_records()
         insert("fund", ("id", "asset"), self._funds)
         insert(
             "movement", ("position", "leg", "fund", "source", "target", "amount"), self._movements

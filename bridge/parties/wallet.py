@@ -13,9 +13,9 @@ from claimbook.bridge.abi import checksummed, to_hex
 from claimbook.bridge.events import Log
 from claimbook.bridge.nodes.node import Node, Quantity, Rejected, Reverted
 from claimbook.bridge.parties.calls import Call
+from claimbook.bridge.parties.flights import Flight
 from claimbook.bridge.parties.keys import Key
 from claimbook.bridge.sending.attempts import GWEI, Bid
-from claimbook.bridge.syncing.flights import Flight
 from claimbook.ledger.amounts import format_amount
 from claimbook.ledger.errors import Refused, Unavailable
 

@@ -57,9 +57,7 @@ def post(
             raise Broken(f"the sync of {source.address} is halted: {place.halted}")
         new = _after(place.mark, events, source)
         standing = _append(writer, journal, source, new, described)
-        if on_storing:
-            on_storing()
-        writer.flush()
+        writer.flush(on_storing)
         standing.save()
         if complete_through and complete_through.number > place.final_block:
             writer.store.query(
