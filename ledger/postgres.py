@@ -28,6 +28,7 @@ _BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _SESSION = """
     SET lock_timeout = '60s';
     SET jit = off;
+    SET work_mem = '32MB';  -- a sync's batch, which its triggers read again, stays in memory
     SET client_min_messages = warning;
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'"""

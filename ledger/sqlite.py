@@ -18,7 +18,7 @@ WAIT_SECONDS = 60
 # The page size, which makes a large commit cheaper, must come before the cache is counted in pages.
 _SETTINGS = """
     PRAGMA page_size = 16384;
-    PRAGMA cache_size = -32000;
+    PRAGMA cache_size = -24000;
     PRAGMA temp_store = MEMORY;
     PRAGMA foreign_keys = ON;
     PRAGMA synchronous = FULL;

@@ -1,7 +1,6 @@
 """What people come to the page to do."""
 
 import json
-import signal
 import subprocess
 import sys
 
@@ -205,7 +204,7 @@ def test_the_demo_needs_no_extension_and_a_real_service_has_no_such_wallet(world
             expect(tab.unfinal).to_contain_text("40 DEMO sent to the funder")
             tab.page.goto(world.url)
         finally:
-            demo.send_signal(signal.SIGINT)
+            demo.terminate()  # a background job inherits an ignored SIGINT
     assert demo.returncode == 0
     expect(tab.page.get_by_text("This browser has no wallet")).to_be_visible()
     assert tab.page.request.get(f"{world.url}/demo/wallets").status == 404
