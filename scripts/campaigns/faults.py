@@ -45,7 +45,8 @@ def crash_database(scene: Scene, _random: Random) -> bool:
 
 def cut(kinds: str, scene: Scene, _random: Random, *, committed: bool) -> bool:
     """Cut the connection of the next commit that holds a record of one of these kinds."""
-    order = Cut(re.compile(rf"\d\t({kinds})\t".encode()), committed)
+    # In a binary COPY, a record's kind lies between its own length and that of its time.
+    order = Cut(re.compile(rf"(?s)\0\0\0.({kinds})\0\0\0\x08".encode()), committed)
     scene.cuts.append(order)
     struck = order.done.wait(AIM_SECONDS)
     with suppress(ValueError):
