@@ -8,6 +8,7 @@ from pathlib import Path
 from claimbook.ledger.book import Book
 from claimbook.ledger.copying import Progress, copy
 from claimbook.ledger.errors import BadInput, Unavailable
+from claimbook.ledger.folders import flush_folder
 from claimbook.ledger.records import Head
 from claimbook.ledger.sqlite import SqliteStore
 
@@ -27,7 +28,7 @@ def back_up(book: Book, file: str | os.PathLike[str], on_progress: Progress | No
             draft.touch(mode=0o600)  # it holds the book's secrets and its notes
             head = _fill(draft, book, on_progress)
             os.link(draft, path)
-        _flush(path.parent)
+        flush_folder(path.parent)
     except FileExistsError:
         raise BadInput(f"{path} exists: a backup goes into a new file") from None
     except (PermissionError, FileNotFoundError, NotADirectoryError) as error:
@@ -45,12 +46,3 @@ def _fill(draft: Path, book: Book, on_progress: Progress | None) -> Head:
     with closing(SqliteStore(draft, create=False)) as store:
         store.query("PRAGMA journal_mode = DELETE")
     return head
-
-
-def _flush(folder: Path) -> None:
-    if os.name == "posix":
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)

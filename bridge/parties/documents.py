@@ -22,6 +22,7 @@ from pydantic import (
 
 from claimbook.bridge.abi import parse_address
 from claimbook.ledger.errors import BadInput
+from claimbook.ledger.folders import flush_folder
 
 LARGEST_FILE = 32 * 2**20
 _WRITERS = 16  # a disk flushes many waiting files about as fast as one
@@ -103,9 +104,8 @@ def create(files: Mapping[Path, object]) -> None:
             folder.mkdir(parents=True, exist_ok=True)
         with ThreadPoolExecutor(_WRITERS) as writers:
             list(writers.map(_create, files, files.values()))
-        if os.name == "posix":
-            for folder in folders | {folder.parent for folder in folders}:
-                _flush(folder)
+        for folder in folders | {folder.parent for folder in folders}:
+            flush_folder(folder)
     except OSError as error:
         name = error.filename2 or error.filename or next(iter(files))
         raise BadInput(f"cannot create {name}: {error.strerror}") from None
@@ -117,11 +117,3 @@ def _create(path: Path, value: object) -> None:
         file.flush()
         os.fsync(file.fileno())
         os.link(file.name, path)
-
-
-def _flush(folder: Path) -> None:
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(handle)
-    finally:
-        os.close(handle)
