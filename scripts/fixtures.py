@@ -26,7 +26,7 @@ from claimbook.bridge.sending.mandates import Mandate, hiring_grant
 from claimbook.bridge.sending.metering import claim_metered, metering_grant
 from claimbook.bridge.sending.sender import Sender
 from claimbook.bridge.syncing.cursor import Source
-from claimbook.budgets import Budgets, signer
+from claimbook.budgets import Budgets
 from claimbook.demo import budget_story, escrow_story
 from claimbook.demo.stage import Stage
 from claimbook.ledger import credentials, gaps
@@ -58,7 +58,7 @@ def write(folder: Path) -> None:
             _let_in(stage)
             # The key that is left in force is the embedded chain's tenth: the number 10.
             key = stage.chain.keys[9]
-            rotation.rotate(stage.book, key.address, signer=signer(stage.key))
+            rotation.rotate(stage.book, key.address, signer=stage.key.signer)
             anchor(stage.book, Wallet(stage.node, key), deploy_anchor_log(stage.node, key))
             back_up(stage.book, Path(scratch, "backup.db"))
 
@@ -68,7 +68,7 @@ def write(folder: Path) -> None:
             lost = gaps.pending(book, [], int(time.time())).losses
             gaps.confirm(book, restored.position, lost, key.address)
             nonces.resume(book, stage.node, restored.senders[0], key.address)
-            export(book, draft / "export", signer(key))
+            export(book, draft / "export", key.signer)
         store = SqliteStore(Path(restored.book), create=False)
         store.query("PRAGMA page_size = 512")  # most tables have a row or two
         store.query("VACUUM INTO ?", str(draft / "book.db"))
@@ -126,7 +126,7 @@ def _meter(stage: Stage, budgets: Budgets, deposit: str) -> None:
     with stage.book.reading() as store:
         keys = state.founded(state.keyring(store))
         message = release_message(keys, state.hold(store, released.id))
-    signatures = tuple(signer(operator).sign(message) for operator in stage.chain.keys[5:7])
+    signatures = tuple(operator.signer.sign(message) for operator in stage.chain.keys[5:7])
     budgets.decide(Release(released.id, signatures))
     budgets.revoke(child)
     claim_metered(stage.book, budgets.desk, stage.agent, job)

@@ -21,7 +21,6 @@ from claimbook.ledger.budgets.receipts import Receipt
 from claimbook.ledger.budgets.requests import Ask, Grant, Narrow, Reconcile, Request, Revoke, Share
 from claimbook.ledger.budgets.state import Budget
 from claimbook.ledger.errors import BadInput
-from claimbook.ledger.signatures import Signer
 from claimbook.meter import Meter
 
 if TYPE_CHECKING:
@@ -47,11 +46,6 @@ def found(book: Book, key: Key, operators: Sequence[str]) -> None:
         deciding.found(writer, key.address, addresses)
 
 
-def signer(key: Key) -> Signer:
-    """A key as the ledger takes it."""
-    return key.signer
-
-
 class Budgets:
     """A book's budgets, for whoever holds its key. Threads and tasks may share it.
 
@@ -60,7 +54,7 @@ class Budgets:
     """
 
     def __init__(self, book: Book, key: Key, clock: Callable[[], float] = time.time) -> None:
-        self.desk = Desk(book, signer(key), clock)
+        self.desk = Desk(book, key.signer, clock)
         self._book, self._address, self._clock = book, key.address, clock
 
     def grant(

@@ -3,7 +3,6 @@
 import pytest
 
 from claimbook import Asset, Book, Budgets, Key, found
-from claimbook.budgets import signer
 from claimbook.ledger import assets
 from claimbook.ledger.budgets import deadlines, state
 from claimbook.ledger.budgets.deciding import decide
@@ -17,7 +16,7 @@ class Office:
     """Amounts are minor units. Budgets are granted by `funder` to `agent`, under `meter`."""
 
     key = KEY
-    operators = tuple(map(signer, (ONE, TWO, THREE)))
+    operators = ONE.signer, TWO.signer, THREE.signer
     usd = Asset(1, "0x" + "aa" * 20, "USD", 2)
 
     def __init__(self, url):

@@ -16,7 +16,6 @@ from eth_account.messages import encode_defunct
 from msgspec.structs import replace
 
 from claimbook import BadInput, Broken, Receipt, Refused, Unavailable
-from claimbook.budgets import signer
 from claimbook.ledger.budgets import desk as front
 from claimbook.ledger.budgets.decisions import Outcome
 from claimbook.ledger.budgets.desk import Desk
@@ -43,14 +42,14 @@ def reserve(budget, amount=1, key=None):
 
 
 def desk_of(office):
-    return Desk(office.book, signer(office.key), lambda: office.now)
+    return Desk(office.book, office.key.signer, lambda: office.now)
 
 
 @contextmanager
 def stalled(office):
     """A desk that takes up no call until the block ends."""
     go = threading.Event()
-    with Desk(office.book, signer(office.key), lambda: go.wait() and office.now) as desk:
+    with Desk(office.book, office.key.signer, lambda: go.wait() and office.now) as desk:
         try:
             yield desk
         finally:

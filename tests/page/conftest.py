@@ -13,7 +13,7 @@ import servers
 from claimbook import Client, Key, Node, Offer, Wallet, deploy
 from claimbook.bridge.abi import contract, from_hex
 from claimbook.bridge.syncing.sync import Bridge
-from claimbook.budgets import found, signer
+from claimbook.budgets import found
 from claimbook.ledger.book import Book
 from claimbook.service.limits import Limits, Rate
 from claimbook.service.parts import Service
@@ -84,7 +84,7 @@ class Extension:
         self.chain = wanted["chainId"]
 
     def personal_sign(self, message, _account):
-        return signer(self.key).sign(from_hex(message).decode())
+        return self.key.signer.sign(from_hex(message).decode())
 
     def eth_getTransactionReceipt(self, name):  # noqa: N802
         return self.world.anvil.call("eth_getTransactionReceipt", name)

@@ -91,7 +91,6 @@ def rotate(
     from claimbook.bridge.checking import rotation
     from claimbook.bridge.parties.times import parse_duration
     from claimbook.bridge.syncing.chains import nodes_by_chain
-    from claimbook.budgets import signer
     from claimbook.ledger.book import Book
 
     operators = operator or ()
@@ -106,7 +105,7 @@ def rotate(
             old, nodes = load_book_key(book_keystore), nodes_by_chain(rpc)[0] if rpc else []
             seconds = parse_duration(timeout)
             rotation.require_nodes(opened, nodes)
-            position = rotation.rotate(opened, key, operators, signer=signer(old))
+            position = rotation.rotate(opened, key, operators, signer=old.signer)
             anchored = rotation.hand_over(opened, old, nodes, seconds)
     if json:
         anchors = [each.to_json() for each in anchored]
@@ -121,10 +120,9 @@ def _sign(
     book: "Book", key: str, operators: Sequence[str], keystore: Path | None, *, json: bool
 ) -> None:
     from claimbook.bridge.checking import rotation
-    from claimbook.budgets import signer
 
     message = rotation.message(book, key, operators)
-    signature = signer(load_key(keystore)).sign(message)
+    signature = load_key(keystore).signer.sign(message)
     if json:
         output.say_json({"message": message, "signature": signature})
         return

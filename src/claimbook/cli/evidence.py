@@ -44,10 +44,9 @@ def export(
     from claimbook.ledger import evidence
 
     def key() -> "Signer":
-        from claimbook.budgets import signer
 
         try:
-            return signer(load_book_key(book_keystore))
+            return load_book_key(book_keystore).signer
         except BadInput as error:
             raise BadInput(f"the book's key signs an export, unless --unsigned: {error}") from None
 

@@ -147,7 +147,6 @@ def sign(
     hold: HoldId, book: BookOption, keystore: KeystoreOption = None, json: JsonOption = False
 ) -> None:
     """As one operator, sign for the release of a retained hold."""
-    from claimbook.budgets import signer
     from claimbook.ledger.book import Book
     from claimbook.ledger.budgets import state
     from claimbook.ledger.budgets.keys import release_message
@@ -157,7 +156,7 @@ def sign(
         message = release_message(keys, state.hold(store, hold))
     if (key := load_key(keystore)).address not in keys.operators.split():
         raise Refused(f"{key.address} is not one of the book's operators")
-    signature = signer(key).sign(message)
+    signature = key.signer.sign(message)
     if json:
         output.say_json({"message": message, "signature": signature})
         return

@@ -22,7 +22,6 @@ from claimbook.bridge.parties.wallet import TIMEOUT, Unknown
 from claimbook.bridge.reads.cut import Missing
 from claimbook.bridge.reads.shapes import AllocationView, DepositView, Page
 from claimbook.bridge.sending.operations import Stage
-from claimbook.budgets import signer
 from claimbook.ledger.budgets.decisions import Denied
 from claimbook.ledger.budgets.receipts import Receipt
 from claimbook.ledger.budgets.requests import Ask, Reserve, Step
@@ -208,7 +207,7 @@ class Remote:
                 start = f"{self.url} wants you to sign in with your Ethereum account:\n"
                 if not message.startswith(f"{start}{checksummed(key.address)}\n"):
                     raise Refused(f"the challenge is not for {self.url}: use its public URL")
-                signed = {"message": message, "signature": signer(key).sign(message)}
+                signed = {"message": message, "signature": key.signer.sign(message)}
                 self._token = self._open("/api/session", signed, schemas.Session).token
             return self._token
 

@@ -14,7 +14,7 @@ from claimbook import Book, Key, Node, Wallet, anchor, export
 from claimbook.bridge.checking import rotation
 from claimbook.bridge.parties.deployment import deploy_anchor_log
 from claimbook.bridge.syncing.sync import sync
-from claimbook.budgets import found, signer
+from claimbook.budgets import found
 from claimbook.ledger import assets, evidence
 from claimbook.ledger.budgets.desk import Desk
 from claimbook.ledger.budgets.requests import Ask, Dispatch, Grant, Reconcile, Reserve
@@ -38,7 +38,7 @@ class Operator:
         self.budget = self.ask(Grant(asset, "1000", "agent", "meter", 2**32)).position
 
     def ask(self, request, key=None):
-        with Desk(self.book, signer(KEYS[self.key])) as desk:
+        with Desk(self.book, KEYS[self.key].signer) as desk:
             return desk.decide(Ask("meter", request, key))
 
     def spend(self, cost):
@@ -51,13 +51,13 @@ class Operator:
         return anchor(self.book, Wallet(self.world.node, KEYS[self.key]), log or self.world.log)
 
     def rotate(self, key, *, anchored=True):
-        rotation.rotate(self.book, KEYS[key].address, signer=signer(KEYS[self.key]))
+        rotation.rotate(self.book, KEYS[key].address, signer=KEYS[self.key].signer)
         if anchored:
             rotation.hand_over(self.book, KEYS[self.key], [self.world.node])
         self.key = key
 
     def export(self, folder="package", **options):
-        export(self.book, folder, signer(KEYS[self.key]), **options)
+        export(self.book, folder, KEYS[self.key].signer, **options)
         return folder
 
 
@@ -138,7 +138,7 @@ def repackage():
             record.hash = record.hash_after(head.hash)
             head = Head(position, record.hash)
             chained.append(record)
-        evidence.write(folder, evidence.Manifest.of(head, key and signer(KEYS[key])), chained)
+        evidence.write(folder, evidence.Manifest.of(head, key and KEYS[key].signer), chained)
         return folder
 
     return repackage

@@ -7,7 +7,6 @@ import pytest
 
 from claimbook import BadInput, Trust, reconcile, verify
 from claimbook.bridge.checking import rotation
-from claimbook.budgets import signer
 from claimbook.ledger.budgets.decisions import Decision, Outcome
 from claimbook.ledger.budgets.receipts import issue
 from claimbook.ledger.budgets.requests import Reserve
@@ -65,7 +64,7 @@ def test_operators_that_a_package_names_cannot_pass_trust_on(operate, world):
     forger = operate("forged.db")
     forger.found(operators=("ann", "bob"))
     message = rotation.message(forger.book, world.forger)
-    signatures = [signer(world.keys[name]).sign(message) for name in ("ann", "bob")]
+    signatures = [world.keys[name].signer.sign(message) for name in ("ann", "bob")]
     rotation.rotate(forger.book, world.forger, signatures=signatures)
     forger.key = "forger"
 
@@ -132,7 +131,7 @@ def test_a_receipt_that_says_other_than_its_record_is_broken(operator, world):
     true = operator.receipts[-1]
     altered = msgspec.structs.replace(true, outcome=Outcome(committed="1", released="59"))
     decision = Decision(*msgspec.structs.astuple(altered)[: len(Decision.__struct_fields__)])
-    [lie] = issue(signer(world.keys["first"]), true.book, [decision])
+    [lie] = issue(world.keys["first"].signer, true.book, [decision])
 
     def faults(receipt):
         result = reconcile(operator.book, None, trust=Trust.of(receipts=[receipt]))
