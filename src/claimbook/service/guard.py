@@ -60,6 +60,8 @@ class Guard:
         if body is None:
             refusal = problem("too-large", f"a body is at most {LARGEST_BODY >> 10} KiB")
             return await refusal(scope, receive, answer)
+        if body["type"] == "http.disconnect":
+            return None
         waiting = [body]
 
         async def replay() -> Message:
@@ -74,7 +76,7 @@ class Guard:
 
 
 async def _body(receive: Receive) -> Message | None:
-    """The whole body as one message, or None if it is too large."""
+    """The whole body as one message, or the news that the client left. None if it is too large."""
     body = bytearray()
     while (message := await receive())["type"] == "http.request":
         body += message.get("body", b"")

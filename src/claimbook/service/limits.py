@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from claimbook.service.problems import Trouble
 
+REQUEST_SECONDS = 30
+"""How long a client has to send a whole request, or to take some more of an answer."""
+LARGEST_HEAD = 64 << 10
 LARGEST_BODY = 512 << 10
 LARGEST_PAGE = 500
 BYTES_A_WRITE = 4096

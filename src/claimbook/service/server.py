@@ -11,6 +11,7 @@ from fastapi import APIRouter
 
 from claimbook.ledger.errors import BadInput, Unavailable
 from claimbook.service.app import create_app
+from claimbook.service.connections import Connection
 from claimbook.service.parts import Service
 
 LOOPBACK = "127.0.0.1"
@@ -38,6 +39,7 @@ def serving(
         access_log=False,
         server_header=False,
         lifespan="on",
+        http=Connection,
         ws="none",
         limit_concurrency=MOST_CONNECTIONS,
         timeout_graceful_shutdown=DRAIN_SECONDS,

@@ -1,0 +1,81 @@
+"""No client keeps a connection by sending slowly, by sending without end, or by not reading."""
+
+import socket
+import time
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+import pytest
+from fastapi import APIRouter, Response
+
+from claimbook import serving
+from claimbook.service import limits
+
+GET = b"GET /health HTTP/1.1\r\nHost: localhost\r\n"
+POST = b"POST /api/holds HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999\r\n\r\n"
+LIMIT = 0.2
+LARGE = 32 << 20
+
+
+@pytest.fixture(scope="module")
+def address(world):
+    extra = APIRouter(include_in_schema=False)
+    extra.get("/slow")(lambda: time.sleep(3 * LIMIT))
+    extra.get("/large")(lambda: Response(bytes(LARGE)))
+    with serving(world.service(), extra=extra) as url:
+        yield "127.0.0.1", urlsplit(url).port
+
+
+@pytest.fixture
+def hasty(address, monkeypatch):
+    monkeypatch.setattr(limits, "REQUEST_SECONDS", LIMIT)
+    with socket.create_connection(address, timeout=5) as client:
+        yield client
+
+
+def is_cut_off(client, more):
+    """Whether the service hangs up on a client that keeps sending this."""
+    client.settimeout(0.02)
+    try:
+        for _ in range(250):
+            client.sendall(more)
+            with suppress(TimeoutError):
+                if not client.recv(1 << 16):
+                    return True
+    except ConnectionError:
+        return True
+    return False
+
+
+@pytest.mark.parametrize(
+    ("start", "more"),
+    [(b"", b""), (GET, b"x"), (POST, b" "), (GET + b"\r\n" + GET, b"x")],
+    ids=["silence", "headers", "body", "a second request"],
+)
+def test_a_request_that_trickles_in_is_cut_off(world, hasty, start, more, capfd):
+    token = f"\r\nAuthorization: Bearer {world.session('ann')}\r\n\r\n".encode()
+    hasty.sendall(start.replace(b"\r\n\r\n", token))
+    assert is_cut_off(hasty, more)
+    world.get("ann", "/api/about")
+    assert "broken" not in capfd.readouterr().err
+
+
+def test_the_time_that_an_answer_takes_is_not_the_clients(hasty):
+    hasty.sendall(GET.replace(b"/health", b"/slow") + b"\r\n")
+    assert hasty.recv(12) == b"HTTP/1.1 200"
+
+
+def test_an_answer_is_dropped_once_nobody_reads_it(hasty):
+    hasty.sendall(GET.replace(b"/health", b"/large") + b"\r\n")
+    received = len(hasty.recv(1))
+    time.sleep(5 * LIMIT)
+    with suppress(ConnectionError):
+        while received < LARGE and (some := hasty.recv(1 << 20)):
+            received += len(some)
+    assert received < LARGE
+
+
+def test_headers_without_end_are_cut_off(address):
+    with socket.create_connection(address) as client:
+        client.sendall(GET + b"X-Long: ")
+        assert is_cut_off(client, b"x" * (limits.LARGEST_HEAD // 4))
