@@ -15,9 +15,9 @@ from claimbook.mcp import offered
 from claimbook.mcp.jobs import Agent
 from claimbook.mcp.server import Tool
 from claimbook.mcp.shapes import PageForm
+from claimbook.service.answers import ResultView
 from claimbook.service.client import Remote
 from claimbook.service.parts import Service
-from claimbook.service.schemas import ResultView
 from claimbook.service.server import serving
 
 STEPS = {"list_work", "show_job", "claim", "give_up", "dispute", "expire", "collect"}

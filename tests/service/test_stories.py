@@ -7,7 +7,7 @@ import pytest
 from claimbook import Agreement, Denied, Refused, Remote, reconcile, work
 from claimbook.bridge.reads.shapes import AllocationView, DepositView, Moment
 from claimbook.cli import main
-from claimbook.service.schemas import OfferForm
+from claimbook.service.forms import OfferForm
 
 USDC = 10**6
 

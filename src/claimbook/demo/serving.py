@@ -13,9 +13,9 @@ from claimbook.bridge.syncing.sync import Bridge
 from claimbook.demo import budget_story, wallets
 from claimbook.demo.stage import Stage
 from claimbook.service import drafts, server
+from claimbook.service.forms import ResultForm
 from claimbook.service.parts import Service
 from claimbook.service.routes.escrows import note_result
-from claimbook.service.schemas import ResultForm
 
 BLOCK_SECONDS = 2
 

@@ -7,8 +7,8 @@ from claimbook.ledger.amounts import format_amount
 from claimbook.ledger.budgets.requests import SENDER, Ask, Reserve
 from claimbook.mcp.jobs import PAGE
 from claimbook.mcp.shapes import Budget, BudgetForm, Hold, PageForm, ReserveForm
+from claimbook.service.answers import BudgetView, HoldView
 from claimbook.service.client import Remote
-from claimbook.service.schemas import BudgetView, HoldView
 
 _AMOUNTS = "ceiling", "available", "shared", "withheld", "committed", "retained", "outstanding"
 

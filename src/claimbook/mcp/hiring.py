@@ -12,7 +12,7 @@ from claimbook.mcp.folder import file_in
 from claimbook.mcp.jobs import Agent, stepped
 from claimbook.mcp.shapes import Hired, HireForm, Locked
 from claimbook.service.client import Remote
-from claimbook.service.schemas import OfferForm
+from claimbook.service.forms import OfferForm
 
 
 def hire(service: Remote, folder: Path, form: HireForm) -> Hired:

@@ -31,7 +31,7 @@ from claimbook.mcp.shapes import (
 )
 from claimbook.meter import PAUSES
 from claimbook.service.client import Remote
-from claimbook.service.schemas import ResultForm
+from claimbook.service.forms import ResultForm
 
 PAGE = 25
 

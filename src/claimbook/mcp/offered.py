@@ -10,8 +10,8 @@ from claimbook.ledger.errors import BadInput
 from claimbook.mcp import budgets, hiring, jobs
 from claimbook.mcp.jobs import Agent
 from claimbook.mcp.server import Tool
+from claimbook.service.answers import About, EscrowInfo, Identity
 from claimbook.service.client import Remote
-from claimbook.service.schemas import About, EscrowInfo, Identity
 
 
 def tools(

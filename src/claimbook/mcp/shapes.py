@@ -7,7 +7,7 @@ from pydantic import Field
 from claimbook.bridge.parties.agreements import Silence
 from claimbook.bridge.parties.documents import Number
 from claimbook.bridge.reads.shapes import Party, Shape, Stage
-from claimbook.service.schemas import Form, OfferForm, Typed
+from claimbook.service.forms import Form, OfferForm, Typed
 
 Name = Annotated[str, Field(max_length=255)]
 

@@ -1,4 +1,5 @@
-"""Claimbook over HTTP. `Service` is what a server is made of, and `server.serve` runs one.
+"""Claimbook over HTTP. `Service` is what a server is made of, and `server.serving` runs one.
 
-`client` is the other end. It shares `schemas` with the routes, and loads no web framework.
+`client` is the other end. It shares `forms` and `answers` with the routes, and loads no web
+framework.
 """

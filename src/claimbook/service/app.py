@@ -12,13 +12,13 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from claimbook.service import problems
+from claimbook.service.answers import Problem
 from claimbook.service.callers import Door
 from claimbook.service.duties import Duties
 from claimbook.service.guard import Guard
 from claimbook.service.metrics import Metrics
 from claimbook.service.parts import Service
 from claimbook.service.routes import access, budgets, escrows, operators, plans, sending, statements
-from claimbook.service.schemas import Problem
 
 PAGE = Path(__file__).with_name("page")
 """`index.html` is served as `/`, and every file here under `/page/`."""

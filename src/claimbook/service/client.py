@@ -27,8 +27,7 @@ from claimbook.ledger.budgets.receipts import Receipt
 from claimbook.ledger.budgets.requests import Ask, Reserve, Step
 from claimbook.ledger.errors import BadInput, ClaimbookError, Refused, Unavailable
 from claimbook.meter import Meter
-from claimbook.service import schemas
-from claimbook.service.schemas import BudgetView, OperationView
+from claimbook.service import answers, forms
 
 TOKEN_VARIABLE = "CLAIMBOOK_ACCESS_TOKEN"
 ANSWER_SECONDS = 60
@@ -72,13 +71,13 @@ class Remote:
             self.url, maxsize=CONNECTIONS, retries=False, timeout=ANSWER_SECONDS
         )
 
-    def about(self) -> schemas.About:
+    def about(self) -> answers.About:
         """What the service is, and what it can do."""
-        return self.get("/api/about", schemas.About)
+        return self.get("/api/about", answers.About)
 
-    def identity(self) -> schemas.Identity:
+    def identity(self) -> answers.Identity:
         """Who the caller is."""
-        return self.get("/api/session", schemas.Identity)
+        return self.get("/api/session", answers.Identity)
 
     def work(self, address: str | None = None) -> Iterator[AllocationView]:
         """What awaits the caller, or for an operator any address, by deadline."""
@@ -101,23 +100,23 @@ class Remote:
 
     def keep_agreement(self, job: Agreement) -> None:
         """Have the service keep the job file of a lock, for its parties."""
-        self.send("PUT", f"/api/allocations/{job.id}/agreement", job, schemas.Done)
+        self.send("PUT", f"/api/allocations/{job.id}/agreement", job, answers.Done)
 
-    def keep_result(self, allocation: str, result: schemas.ResultForm) -> None:
+    def keep_result(self, allocation: str, result: forms.ResultForm) -> None:
         """As beneficiary, say where the work is."""
-        self.send("PUT", f"/api/allocations/{_id(allocation)}/result", result, schemas.Done)
+        self.send("PUT", f"/api/allocations/{_id(allocation)}/result", result, answers.Done)
 
-    def plan_step(self, step: schemas.StepForm) -> schemas.Plan:
+    def plan_step(self, step: forms.StepForm) -> answers.Plan:
         """The calls for a step. Check them before signing: they are the service's word."""
-        return self.send("POST", "/api/plans/step", step, schemas.Plan)
+        return self.send("POST", "/api/plans/step", step, answers.Plan)
 
-    def budgets(self) -> Iterator[BudgetView]:
+    def budgets(self) -> Iterator[answers.BudgetView]:
         """The budgets that the caller spends, meters or granted."""
-        return self.each("/api/budgets", BudgetView)
+        return self.each("/api/budgets", answers.BudgetView)
 
-    def budget(self, budget: int) -> BudgetView:
+    def budget(self, budget: int) -> answers.BudgetView:
         """One budget."""
-        return self.get(f"/api/budgets/{budget:d}", BudgetView)
+        return self.get(f"/api/budgets/{budget:d}", answers.BudgetView)
 
     def meter(self, budget: int) -> Meter:
         """The meter of a budget, which the caller must be."""
@@ -139,13 +138,13 @@ class Remote:
         """As `decide`, without blocking the event loop."""
         return await asyncio.to_thread(self.decide, ask)
 
-    def hire(self, budget: int, offer: schemas.OfferForm, key: str | None = None) -> schemas.Hire:
+    def hire(self, budget: int, offer: forms.OfferForm, key: str | None = None) -> answers.Hire:
         """Lock a job out of a hiring budget. The same offer again is the same hire."""
-        return self.send("POST", f"/api/budgets/{budget:d}/hires", offer, schemas.Hire, key)
+        return self.send("POST", f"/api/budgets/{budget:d}/hires", offer, answers.Hire, key)
 
-    def relay(self, call: Call) -> OperationView:
+    def relay(self, call: Call) -> answers.OperationView:
         """Have the service send a signed step. Relaying it again gives the same operation."""
-        return self.send("POST", "/api/relay", {"call": call.to_json()}, OperationView)
+        return self.send("POST", "/api/relay", {"call": call.to_json()}, answers.OperationView)
 
     def deliver(self, call: Call) -> str:
         """As a `Courier`: relay a call, and wait until it is mined."""
@@ -202,13 +201,13 @@ class Remote:
         with self._signing_in:
             if self._token == stale:
                 asked = {"address": key.address}
-                message = self._open("/api/challenges", asked, schemas.Challenge).message
+                message = self._open("/api/challenges", asked, answers.Challenge).message
                 # Or a service could have us sign in to another one, or sign anything at all.
                 start = f"{self.url} wants you to sign in with your Ethereum account:\n"
                 if not message.startswith(f"{start}{checksummed(key.address)}\n"):
                     raise Refused(f"the challenge is not for {self.url}: use its public URL")
                 signed = {"message": message, "signature": key.signer.sign(message)}
-                self._token = self._open("/api/session", signed, schemas.Session).token
+                self._token = self._open("/api/session", signed, answers.Session).token
             return self._token
 
     def _open(self, path: str, body: object, into: type[_Model]) -> _Model:

@@ -16,7 +16,7 @@ from claimbook.ledger import notes
 from claimbook.ledger.book import Book
 from claimbook.ledger.errors import Refused
 from claimbook.ledger.store import Store
-from claimbook.service.schemas import OfferForm
+from claimbook.service.forms import OfferForm
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ from claimbook.bridge.sending.review import review
 from claimbook.bridge.syncing.follow import Phase
 from claimbook.ledger.errors import ClaimbookError, Unavailable
 from claimbook.log import log, log_news
+from claimbook.service.answers import FollowerStatus, LastVerdict, Status
 from claimbook.service.parts import Service
-from claimbook.service.schemas import FollowerStatus, LastVerdict, Status
 
 ROUND_SECONDS = 15
 """How often holds' deadlines are applied while nobody asks, and the sender's ether is read."""

@@ -12,9 +12,9 @@ from claimbook.ledger.budgets.requests import LONGEST_KEY
 from claimbook.ledger.errors import Refused
 from claimbook.ledger.store import Store
 from claimbook.ledger.writer import Writer
+from claimbook.service.answers import Done
 from claimbook.service.callers import Caller, Served
 from claimbook.service.parts import Service
-from claimbook.service.schemas import Done
 
 KEPT_SECONDS = 7 * DAY
 

@@ -14,22 +14,21 @@ from claimbook.ledger.credentials import LEASE_SECONDS, SCOPES
 from claimbook.ledger.errors import BadInput, Refused
 from claimbook.ledger.writer import Writer
 from claimbook.service import sessions
-from claimbook.service.callers import Anyone, Caller, Reader, Served, SignedIn
-from claimbook.service.once import Once
-from claimbook.service.parts import Service
-from claimbook.service.problems import Trouble
-from claimbook.service.routes.parameters import PAGE, After, Limit, Party
-from claimbook.service.schemas import (
+from claimbook.service.answers import (
     About,
     Challenge,
-    ChallengeForm,
     Done,
     EscrowInfo,
     Identity,
     ReadGrant,
     Session,
-    SignInForm,
 )
+from claimbook.service.callers import Anyone, Caller, Reader, Served, SignedIn
+from claimbook.service.forms import ChallengeForm, SignInForm
+from claimbook.service.once import Once
+from claimbook.service.parts import Service
+from claimbook.service.problems import Trouble
+from claimbook.service.routes.parameters import PAGE, After, Limit, Party
 
 router = APIRouter(prefix="/api", tags=["access"])
 VERSION = version("claimbook")

@@ -23,12 +23,13 @@ from claimbook.ledger.budgets.requests import LONGEST_KEY, SENDER, Ask
 from claimbook.ledger.budgets.state import Budget
 from claimbook.ledger.errors import BadInput
 from claimbook.ledger.store import Store
+from claimbook.service.answers import BudgetView, HoldView
 from claimbook.service.callers import Caller, Needs, Reader, Served
+from claimbook.service.forms import MeteringForm
 from claimbook.service.once import KeyHeader
 from claimbook.service.parts import Service
 from claimbook.service.problems import Trouble
 from claimbook.service.routes.parameters import PAGE, After, Id, Limit, Position
-from claimbook.service.schemas import BudgetView, HoldView, MeteringForm
 
 router = APIRouter(prefix="/api", tags=["budgets and holds"])
 

@@ -17,10 +17,11 @@ from claimbook.ledger import notes
 from claimbook.ledger.errors import BadInput, Refused
 from claimbook.ledger.store import Store
 from claimbook.service import drafts
+from claimbook.service.answers import Done, ResultView
 from claimbook.service.callers import Noter, Reader, Served
+from claimbook.service.forms import ResultForm
 from claimbook.service.once import Once
 from claimbook.service.routes.parameters import PAGE, After, Id, Limit
-from claimbook.service.schemas import Done, ResultForm, ResultView
 
 router = APIRouter(prefix="/api", tags=["deposits and allocations"])
 

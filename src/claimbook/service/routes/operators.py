@@ -16,12 +16,13 @@ from claimbook.ledger.budgets import state
 from claimbook.ledger.budgets.keys import release_message
 from claimbook.ledger.budgets.requests import Commit, Release
 from claimbook.ledger.errors import BadInput
+from claimbook.service.answers import Done, Readiness, ReviewItem, Status
 from claimbook.service.callers import Caller, Needs, Served
 from claimbook.service.duties import Duties
+from claimbook.service.forms import ReviewForm
 from claimbook.service.once import Once
 from claimbook.service.parts import Service
 from claimbook.service.routes.parameters import PAGE, After, Limit
-from claimbook.service.schemas import Done, Readiness, ReviewForm, ReviewItem, Status
 
 router = APIRouter(tags=["operators"])
 

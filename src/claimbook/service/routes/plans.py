@@ -19,21 +19,13 @@ from claimbook.bridge.sending.relaying import ANYONE_MAY, funder_behind
 from claimbook.bridge.terms import Consent, Role, funder_of
 from claimbook.ledger.errors import BadInput, Refused
 from claimbook.service import drafts
+from claimbook.service.answers import Plan, Relayable, Transaction
 from claimbook.service.callers import Caller, Noter, Reader, Served
+from claimbook.service.forms import AppointForm, DepositForm, LockForm, StepForm, WithdrawForm
 from claimbook.service.once import Once
 from claimbook.service.parts import Service
 from claimbook.service.problems import Trouble
 from claimbook.service.routes.escrows import note_result, result_hash
-from claimbook.service.schemas import (
-    AppointForm,
-    DepositForm,
-    LockForm,
-    Plan,
-    Relayable,
-    StepForm,
-    Transaction,
-    WithdrawForm,
-)
 
 router = APIRouter(prefix="/api/plans", tags=["plans"])
 

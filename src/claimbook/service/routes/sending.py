@@ -16,12 +16,13 @@ from claimbook.bridge.sending.sender import Sender
 from claimbook.bridge.syncing.cursor import Source, sources
 from claimbook.ledger.errors import Refused
 from claimbook.service import drafts
+from claimbook.service.answers import Hire, OperationView
 from claimbook.service.callers import Caller, Needs, Reader, Served
+from claimbook.service.forms import OfferForm, RelayForm
 from claimbook.service.once import Once
 from claimbook.service.routes.budgets import line_for
 from claimbook.service.routes.parameters import Position
 from claimbook.service.routes.plans import parent_of
-from claimbook.service.schemas import Hire, OfferForm, OperationView, RelayForm
 
 router = APIRouter(prefix="/api", tags=["hiring and relaying"])
 
