@@ -48,7 +48,7 @@ def _check_metering(case: Case, request: Grant, binding: Metering) -> None:
         require(not other.closed, "closed")
         require((other.asset, case.standing.binding(other)) == (request.asset, binding), "mismatch")
     require(request.expires < binding.claim_by, "outlives_claim")
-    ceilings = sum(other.ceiling for other in others) + int(request.ceiling)
+    ceilings = sum(other.ceiling + other.deficit for other in others) + int(request.ceiling)
     require(ceilings <= int(binding.amount), "over_allocation")
 
 
@@ -127,5 +127,6 @@ def _overseen(case: Case, budget_id: int) -> Budget:
 
 def _take_back(case: Case, budget: Budget, amount: int) -> Outcome:
     budget.available -= amount
-    case.give_back(f"available:{budget.id}", amount, leaving=True)
+    case.give_back(case.line, f"available:{budget.id}", amount, leaving=True)
+    case.cover()
     return Outcome(returned=str(amount))

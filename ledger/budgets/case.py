@@ -64,13 +64,13 @@ class Case:
         if amount:
             self.movements.append((source, target, amount))
 
-    def give_back(self, source: str, amount: int, *, leaving: bool = False) -> None:
-        """Make an amount available again, in the nearest budget of the line that is not revoked.
+    def give_back(self, line: Line, source: str, amount: int, *, leaving: bool = False) -> None:
+        """Make an amount available again, in the nearest budget of a line that is not revoked.
 
         It lowers the ceiling of each budget that it leaves, and past the root it leaves the fund.
         """
-        own = self.line[-1]
-        for budget in reversed(self.line):
+        own = line[-1]
+        for budget in reversed(line):
             if budget is not own:
                 budget.shared -= amount
             if not budget.revoked and not (leaving and budget is own):
@@ -78,3 +78,24 @@ class Case:
                 return self.move(source, f"available:{budget.id}", amount)
             budget.ceiling -= amount
         return self.move(source, BOUNDARY, amount)
+
+    def cover(self, overrun: int = 0) -> None:
+        """Withhold what overruns have cost, once there is a new one or money has come back.
+
+        That money is gone, though it was never held. What a budget cannot cover is its deficit,
+        for which its parent stands in, and is repaid if the budget can cover it after all.
+        """
+        change = overrun
+        for budget in reversed(self.line):
+            if not (change or budget.deficit):
+                continue
+            due = budget.deficit + change
+            taken = min(due, budget.available)
+            change, budget.deficit = due - taken - budget.deficit, due - taken
+            budget.withheld += taken
+            if taken < 0:
+                line = self.standing.line(budget.id)
+                self.give_back(line, f"withheld:{budget.id}", -taken)
+            else:
+                budget.available -= taken
+                self.move(f"available:{budget.id}", f"withheld:{budget.id}", taken)

@@ -15,6 +15,7 @@ REASONS = {
     "revoked": "the budget, or one above it, is revoked",
     "closed": "the allocation is closed for its claim",
     "expired": "the budget, or one above it, has expired",
+    "overspent": "the budget, or one above it, has overruns that nothing covers",
     "own_meter": "a spender cannot be its own meter",
     "mismatch": "another budget states other terms for that allocation",
     "outlives_claim": "the budget must expire before its allocation's claim deadline",

@@ -140,15 +140,10 @@ def _end(case: Case, hold: Hold, cost: int) -> Outcome:
     hold.ended, hold.committed = case.position, str(committed)
     budget.committed += committed
     budget.released += released
+    budget.overrun += overrun
     for each in case.line:
         each.spent += committed
     case.move(source, f"committed:{budget.id}", committed)
-    case.give_back(source, released)
-    if overrun:
-        # That money is gone, though it was never held: it must not be there to spend again.
-        withheld = min(overrun, budget.available)
-        budget.overrun += overrun
-        budget.available -= withheld
-        budget.withheld += withheld
-        case.move(f"available:{budget.id}", f"withheld:{budget.id}", withheld)
+    case.give_back(case.line, source, released)
+    case.cover(overrun)
     return Outcome(None, hold.committed, str(released), str(overrun))

@@ -6,7 +6,7 @@ changes anything.
 
 from array import array
 from bisect import bisect_left
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -41,8 +41,8 @@ class Budget:
     calls: int = 0
     revoked: int | None = None
     closed: int | None = None
-    totals: Counter[str] = field(default_factory=Counter)
-    """Its accounts, and the running totals `shared`, `reserved`, `released`, `overrun`, `spent`."""
+    totals: defaultdict[str, int] = field(default_factory=lambda: defaultdict(int))
+    """Its accounts and its running totals. `owed` is its overruns and its children's deficits."""
 
     @property
     def line(self) -> tuple["Budget", ...]:
@@ -144,9 +144,8 @@ class Budgets:
             same = all((o.asset, o.binding) == (request.asset, binding) for o in others)
             _refuse(not same, "mismatch")
             _refuse(request.expires >= binding.claim_by, "outlives_claim")
-            _refuse(
-                ceiling + sum(o.ceiling for o in others) > int(binding.amount), "over_allocation"
-            )
+            taken = sum(other.ceiling + other.totals["deficit"] for other in others)
+            _refuse(ceiling + taken > int(binding.amount), "over_allocation")
         elif binding:
             nonces = [o.binding.nonce for o in others if isinstance(o.binding, Hiring)]
             _refuse(binding.nonce in nonces, "nonce_used")
@@ -187,6 +186,7 @@ class Budgets:
         _refuse(fall > budget.totals["available"], "insufficient")
         budget.expires, budget.call_limit = expires, calls
         _send_home(case, budget, "available", fall, leaving=True)
+        _withhold(case, budget)
         return Outcome(returned=str(fall))
 
     def _revoke(self, case: Case, request: ask.Revoke) -> Outcome:
@@ -194,6 +194,7 @@ class Budgets:
         _refuse(budget.revoked, "revoked")
         budget.revoked, available = case.position, budget.totals["available"]
         _send_home(case, budget, "available", available)
+        _withhold(case, budget)
         return Outcome(returned=str(available))
 
     def _close(self, case: Case, request: ask.Close) -> Outcome:
@@ -293,8 +294,8 @@ class Budgets:
         budget.totals["overrun"] += overrun
         _move(case, (budget, held_in), (budget, "committed"), committed)
         _send_home(case, budget, held_in, released)
-        withheld = min(overrun, budget.totals["available"])
-        _move(case, (budget, "available"), (budget, "withheld"), withheld)
+        budget.totals["owed"] += overrun
+        _withhold(case, budget)
         return Outcome(committed=str(committed), released=str(released), overrun=str(overrun))
 
     # Who may ask, and when
@@ -324,6 +325,7 @@ class Budgets:
         _refuse(any(each.revoked for each in line), "revoked")
         _refuse(line[0].closed, "closed")
         _refuse(any(case.time > each.expires for each in line), "expired")
+        _refuse(any(each.totals["deficit"] for each in line), "overspent")
 
     def _known_hold(self, case: Case, hold_id: int) -> Hold:
         if (hold := self.holds.get(hold_id)) is None:
@@ -386,6 +388,20 @@ def _send_home(
         if each.above:
             each.above[-1].totals["shared"] -= amount
     _move(case, (budget, source), home, amount)
+
+
+def _withhold(case: Case, budget: Budget) -> None:
+    """From a budget upward, have each withhold just what it owes, as far as its money goes."""
+    for each in reversed(budget.line):
+        totals = each.totals
+        if (short := totals["owed"] - totals["withheld"]) > 0:
+            _move(case, (each, "available"), (each, "withheld"), min(short, totals["available"]))
+        elif short:
+            _send_home(case, each, "withheld", -short)
+        deficit = totals["owed"] - totals["withheld"]
+        if each.above:
+            each.above[-1].totals["owed"] += deficit - totals["deficit"]
+        totals["deficit"] = deficit
 
 
 def _refuse(condition: object, reason: str) -> None:

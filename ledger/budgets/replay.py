@@ -18,7 +18,7 @@ BUDGETS = "budgets"
 """The check of `reserved = committed + released + retained + outstanding`, and of the shares."""
 
 _ACCOUNTS = ("available", "withheld", "committed", "retained", "outstanding")
-_TOTALS = (*_ACCOUNTS, "shared", "reserved", "released", "overrun", "spent")
+_TOTALS = (*_ACCOUNTS, "shared", "deficit", "reserved", "released", "overrun", "spent")
 _BUDGET = (
     *("id", "fund", "asset", "parent", "grantor", "spender", "meter", "expires", "call_limit"),
     *("bound_to", "calls", "revoked", "closed", "ceiling", *_TOTALS),

@@ -12,7 +12,7 @@ from claimbook.ledger.errors import Refused
 from claimbook.ledger.store import Row, Store
 
 AMOUNTS = (
-    *("ceiling", "available", "shared", "withheld"),
+    *("ceiling", "available", "shared", "withheld", "deficit"),
     *("reserved", "committed", "released", "retained", "outstanding", "overrun", "spent"),
 )
 """The fields of a budget that are amounts."""
@@ -66,7 +66,8 @@ class Budget(msgspec.Struct, gc=False):
     shared: int = 0
     """The sum of its children's ceilings."""
     withheld: int = 0
-    """As much of `overrun` as could be taken out of what was available."""
+    deficit: int = 0
+    """Its `overrun` and its children's deficits: what its own money has covered, and the rest."""
     reserved: int = 0
     committed: int = 0
     released: int = 0
@@ -170,14 +171,16 @@ def line(store: Store, last: Budget) -> list[Budget]:
 
 
 def stopped(line: Sequence[Budget], now: int) -> str | None:
-    """Why the last budget of a line takes on no new work: `revoked`, `closed` or `expired`."""
-    reason = "closed" if line[0].closed else None
+    """The refusal that new work would meet in the last budget of a line, if any."""
+    reason, overspent = "closed" if line[0].closed else None, None
     for each in line:
         if each.revoked:
             return "revoked"
         if now > each.expires:
             reason = reason or "expired"
-    return reason
+        if each.deficit:
+            overspent = "overspent"
+    return reason or overspent
 
 
 def bound_to(store: Store, where: str) -> list[Budget]:

@@ -72,6 +72,7 @@ class Budget(Table, table=True):
     available: int = money()
     shared: int = money()
     withheld: int = money()
+    deficit: int = money()
     reserved: int = money()
     committed: int = money()
     released: int = money()

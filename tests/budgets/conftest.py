@@ -7,7 +7,16 @@ from claimbook.ledger import assets
 from claimbook.ledger.budgets import deadlines, state
 from claimbook.ledger.budgets.deciding import decide
 from claimbook.ledger.budgets.keys import release_message
-from claimbook.ledger.budgets.requests import Ask, Dispatch, Grant, Release, Reserve, Retain
+from claimbook.ledger.budgets.requests import (
+    Ask,
+    Dispatch,
+    Grant,
+    Reconcile,
+    Release,
+    Reserve,
+    Retain,
+    Share,
+)
 
 KEY, ONE, TWO, THREE = (Key(bytes([n]) * 32) for n in range(1, 5))
 
@@ -43,11 +52,17 @@ class Office:
     def grant(self, ceiling=100, **changes):
         return self.do("funder", self.granting(ceiling, **changes)).position
 
+    def share(self, parent, ceiling, spender="child"):
+        return self.do("agent", Share(parent, str(ceiling), spender)).position
+
     def hold(self, budget, amount, *steps):
         hold = self.do("meter", Reserve(budget, str(amount), 60)).position
         for step in steps:
             self.do("meter", step(hold))
         return hold
+
+    def spend(self, budget, amount, cost):
+        return self.do("meter", Reconcile(self.hold(budget, amount, Dispatch), str(cost))).outcome
 
     def retained(self, budget, amount):
         return self.hold(budget, amount, Dispatch, Retain)

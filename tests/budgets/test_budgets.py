@@ -36,13 +36,9 @@ ONE_ID, OTHER_ID = (f"0x{digit * 64}" for digit in "ab")
 HIRING = Hiring(1, ESCROW, ONE_ID, FUNDER, (VERIFIER,), 3600, ONE_ID, "0x" + "cd" * 65)
 
 
-def share(office, parent, ceiling, spender="child", **limits):
-    return office.do("agent", Share(parent, str(ceiling), spender, **limits)).position
-
-
 def test_a_child_is_paid_out_of_its_parent(office):
     parent = office.grant(100)
-    child = share(office, parent, 60)
+    child = office.share(parent, 60)
     assert office.refusal("agent", Share(parent, "41", "other")) == "insufficient"
     assert office.refusal("meter", Reserve(parent, "41", 60)) == "insufficient"
     assert office.refusal("meter", Reserve(child, "61", 60)) == "insufficient"
@@ -51,8 +47,8 @@ def test_a_child_is_paid_out_of_its_parent(office):
 
 def test_revoking_returns_only_what_is_neither_spent_nor_held(office):
     parent = office.grant(100)
-    child = share(office, parent, 60)
-    office.do("meter", Reconcile(office.hold(child, 10, Dispatch), "10"))
+    child = office.share(parent, 60)
+    office.spend(child, 10, cost=10)
     held = office.hold(child, 20, Dispatch)
     assert office.do("agent", Revoke(child)).outcome.returned == "30"
     assert office.totals(parent) == {"ceiling": 100, "available": 70, "shared": 30}
@@ -66,7 +62,7 @@ def test_revoking_returns_only_what_is_neither_spent_nor_held(office):
 @pytest.mark.parametrize("reason", ["revoked", "expired", "calls"])
 def test_a_child_cannot_escape_a_limit_above_it(local, reason):
     root = local.grant()
-    leaf = share(local, share(local, root, 50), 20, "grandchild")
+    leaf = local.share(local.share(root, 50), 20, "grandchild")
     local.hold(leaf, 1)
     requests = Revoke(root), Narrow(root, expires=local.now - 1), Narrow(root, calls=1)
     local.do("funder", requests[["revoked", "expired", "calls"].index(reason)])
@@ -98,7 +94,7 @@ def test_limits_only_narrow(office):
 
 def test_who_may_change_a_budget(local):
     parent = local.grant()
-    child = share(local, parent, 10)
+    child = local.share(parent, 10)
     assert local.refusal("meter", Revoke(child)) == "unauthorised"
     assert local.refusal("meter", Share(parent, "1", "friend")) == "unauthorised"
     assert local.refusal("agent", Reserve(child, "1", 60)) == "unauthorised"
@@ -115,14 +111,14 @@ def test_who_may_change_a_budget(local):
 def test_a_tree_has_a_greatest_depth(local):
     budget = local.grant()
     for _ in range(7):
-        budget = share(local, budget, 1)
+        budget = local.share(budget, 1)
     assert local.refusal("agent", Share(budget, "1", "child")) == "too_deep"
 
 
 def test_the_largest_amounts_stay_exact_however_often_they_turn_over(office):
     budget = office.grant(LARGEST)
     for _ in range(3):
-        office.do("meter", Reconcile(office.hold(budget, LARGEST, Dispatch), "0"))
+        office.spend(budget, LARGEST, cost=0)
     turnover = {"reserved": 3 * LARGEST, "released": 3 * LARGEST}
     assert office.totals(budget) == {"ceiling": LARGEST, "available": LARGEST, **turnover}
 
@@ -137,11 +133,11 @@ def test_budgets_bound_to_an_allocation_share_its_amount_and_close_once(office):
     assert refusal(41) == "over_allocation"
     assert refusal(41, binding=replace(binding, amount="200")) == "mismatch"
     assert refusal(1, expires=binding.claim_by) == "outlives_claim"
-    office.do("meter", Reconcile(office.hold(share(office, first, 20), 20, Dispatch), "7"))
+    office.spend(office.share(first, 20), 20, cost=7)
     office.do("funder", Revoke(first))
     assert refusal(81) == "over_allocation"
     second = office.grant(80, binding=binding)
-    office.do("meter", Reconcile(office.hold(second, 10, Dispatch), "15"))
+    office.spend(second, 10, cost=15)
     retained = office.retained(second, 5)
 
     assert office.refusal("agent", Close(second)) == "unauthorised"
@@ -162,7 +158,7 @@ def test_one_batch_cannot_slip_two_grants_past_a_binding(office):
 
 
 def test_a_hiring_budget_pins_its_judges_and_its_longest_job(local):
-    budget = share(local, local.grant(meter=SENDER, binding=HIRING), 50)
+    budget = local.share(local.grant(meter=SENDER, binding=HIRING), 50)
     job = Job(OTHER_ID, VERIFIER, 3600)
     for wrong, reason in [
         (None, "wrong_kind"),

@@ -37,7 +37,7 @@ def rotating(office, key, signers, operators=None):
 
 def test_three_holds_of_eighty(office):
     budget = office.grant(500)
-    office.do("meter", Reconcile(office.hold(budget, 80, Dispatch), "21"))
+    office.spend(budget, 80, cost=21)
     office.retained(budget, 80)
     office.hold(budget, 80, Reverse)
     law = {"reserved": 240, "committed": 21, "released": 139, "retained": 80}
@@ -72,16 +72,6 @@ def test_each_step_from_each_state(local, steps, refusals):
         request = step(local.hold(budget, 10, *steps))
         assert local.refusal("agent", request) == "unauthorised"
         assert local.refusal(local.key.address if step is Commit else "meter", request) == refusal
-
-
-def test_a_cost_above_the_hold_is_kept_and_cannot_be_spent_again(office):
-    budget = office.grant(100)
-    outcome = office.do("meter", Reconcile(office.hold(budget, 10, Dispatch), "35")).outcome
-    assert (outcome.committed, outcome.released, outcome.overrun) == ("10", "0", "25")
-    assert office.totals(budget)["available"] == 65
-    office.do("meter", Reconcile(office.hold(budget, 10, Dispatch), "9" * 34))
-    totals = {"reserved": 20, "committed": 20, "withheld": 80, "overrun": 10**34 + 14}
-    assert office.totals(budget) == {"ceiling": 100, **totals}
 
 
 def test_a_deadline_reverses_or_retains_but_never_releases_what_was_dispatched(office):

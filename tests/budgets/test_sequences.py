@@ -9,14 +9,16 @@ the budget rows, the hold rows, and the balances that the store itself keeps.
 import os
 import random
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from claimbook import reconcile
 from claimbook.ledger.budgets import requests as ask
 from claimbook.ledger.budgets import state
 
 SEQUENCES = int(os.environ.get("BUDGET_SEQUENCES", "100"))
 STEPS = 20
 ENDINGS = ask.Reverse, ask.Reconcile, ask.Commit, ask.Release
+ENDED = "reversed", "reconciled"
 
 
 @dataclass
@@ -25,6 +27,12 @@ class Held:
     amount: int
     state: str = "reserved"
     committed: int = 0
+    overrun: int = field(default=0, compare=False)
+
+    @property
+    def at_worst(self):
+        """What it has really cost, or may yet."""
+        return self.committed + self.overrun if self.state in ENDED else self.amount
 
 
 class Sequence:
@@ -93,6 +101,12 @@ class Sequence:
         elif isinstance(request, ask.Step):
             assert decision.actor not in ("agent", "stranger")
             self.advance(self.holds[request.hold], request)
+        if type(request) in (ask.Reserve, ask.Dispatch):
+            assert all(self.at_worst(id_) <= self.rows[id_].ceiling for id_ in decision.budgets)
+
+    def at_worst(self, budget):
+        own = sum(held.at_worst for held in self.holds.values() if held.budget == budget)
+        return own + sum(self.at_worst(b.id) for b in self.rows.values() if b.parent == budget)
 
     def advance(self, held, request):
         match held.state, request:
@@ -104,6 +118,7 @@ class Sequence:
                 held.state = "retained"
             case "dispatched" | "retained", ask.Reconcile(cost=cost):
                 held.state, held.committed = "reconciled", min(int(cost), held.amount)
+                held.overrun = int(cost) - held.committed
             case "retained", ask.Commit():
                 held.state, held.committed = "reconciled", held.amount
             case "retained", ask.Release(signatures=signatures) if len(set(signatures)) == 2:
@@ -127,11 +142,11 @@ class Sequence:
     def check_budget(self, row, balances):
         told = Counter()
         for held in (held for held in self.holds.values() if held.budget == row.id):
-            ended = held.state in ("reversed", "reconciled")
+            ended = held.state in ENDED
             rest = (
                 "released" if ended else "retained" if held.state == "retained" else "outstanding"
             )
-            told.update({"reserved": held.amount, "committed": held.committed})
+            told.update(reserved=held.amount, committed=held.committed, overrun=held.overrun)
             told[rest] += held.amount - held.committed
         law = "committed", "released", "retained", "outstanding"
         assert row.reserved == told["reserved"] == sum(getattr(row, name) for name in law)
@@ -147,6 +162,9 @@ class Sequence:
         assert row.calls == calls + sum(child.calls for child in children)
         assert row.call_limit is None or row.calls <= row.call_limit
         assert not (row.revoked and row.available)
+        assert row.overrun == told["overrun"]
+        assert row.withheld + row.deficit == row.overrun + sum(child.deficit for child in children)
+        assert not (row.deficit and row.available)
 
 
 def test_the_law_holds_after_every_step(office):
@@ -159,6 +177,8 @@ def test_the_law_holds_after_every_step(office):
 
     steps = {ask.Share, ask.Narrow, ask.Revoke, ask.Reserve, ask.Dispatch, ask.Retain, *ENDINGS}
     refusals = "unknown unauthorised revoked expired wider calls insufficient ended dispatched"
-    assert steps | {*refusals.split(), "undispatched", "unretained", "signatures"} <= set(seen)
+    refusals += " undispatched unretained signatures overspent"
+    assert steps | set(refusals.split()) <= set(seen)
     times = office.sql("SELECT time FROM record WHERE time IS NOT NULL ORDER BY position")
     assert times == sorted(times)
+    assert reconcile(office.book, None).findings == []

@@ -264,6 +264,8 @@ def _say_budget(shown: "Budget", status: str, asset: "Asset") -> None:
     output.say(f"  {amounts('reserved')} = {amounts(*_LAW)}")
     if shown.overrun:
         output.say(f"  its calls cost {asset.format(shown.overrun)} more than was held for them")
+    if shown.deficit:
+        output.say(f"  overruns of {asset.format(shown.deficit)} are not covered by its own money")
 
 
 def _say_table(shown: list[tuple["Budget", str]], registry: dict[int, "Asset"]) -> None:
