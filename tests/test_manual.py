@@ -7,7 +7,6 @@ import subprocess
 import sys
 
 import pytest
-import typer
 
 import claimbook
 from claimbook import cli
@@ -30,7 +29,7 @@ def options(command):
     return {"--help", *(name for names in spellings for name in names)}
 
 
-COMMANDS = dict(commands(typer.main.get_group(cli._app())))
+COMMANDS = dict(commands(cli.root_command()))
 
 
 @every_page
@@ -63,7 +62,7 @@ def test_an_option_that_stands_alone_belongs_to_a_command_or_a_script(page):
 
 
 def test_variables_exist():
-    group = typer.main.get_group(cli._app())
+    group = cli.root_command()
     settings.defaults(group)
     known = {each.envvar for _, command in commands(group) for each in command.params}
     known.update(*(re.findall(r'"(CLAIMBOOK_\w+)"', each.read_text()) for each in SOURCES))
@@ -75,9 +74,9 @@ def test_the_settings_file_is_read_and_the_shared_options_are_listed(tmp_path, m
     text = (ROOT / "docs" / "operators.md").read_text()
     monkeypatch.chdir(tmp_path)
     settings.FILE.write_text(re.search("```toml\n(.*?)```", text, re.DOTALL)[1])
-    assert settings.defaults(typer.main.get_group(cli._app()))["lock"]["verifier_fee"] == "0.50"
+    assert settings.defaults(cli.root_command())["lock"]["verifier_fee"] == "0.50"
     listed = re.search(r"how to get there:(.*?)\.", text, re.DOTALL)[1]
-    assert set(re.findall("`(.*?)`", listed)) == settings._SURROUNDINGS
+    assert set(re.findall("`(.*?)`", listed)) == settings.SURROUNDINGS
 
 
 def test_the_metrics_table_is_whole_and_alerts_use_it():

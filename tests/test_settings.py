@@ -6,10 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
-import typer
 
 from claimbook import BadInput
-from claimbook.cli import _app, settings
+from claimbook.cli import root_command, settings
 
 PLACE = "--rpc http://127.0.0.1:1 --escrow 0xE"
 LOCK = f"lock march {PLACE} --verifier 0xV --silence pays"
@@ -26,7 +25,7 @@ def options(tmp_path, monkeypatch):
         for name, value in variables.items():
             monkeypatch.setenv(f"CLAIMBOOK_{name}", value)
         Path("claimbook.toml").write_bytes(file.encode())
-        root, (name, *words) = typer.main.get_group(_app()), line.split()
+        root, (name, *words) = root_command(), line.split()
         defaults = settings.defaults(root)[name]
         return root.commands[name].make_context(name, words, default_map=defaults).params
 

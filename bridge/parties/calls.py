@@ -87,14 +87,22 @@ class Call:
         *shared, batch = self.arguments
         return replace(self, arguments=(*shared, tuple(batch[row] for row in rows)))
 
+    def with_signature(self, signer: str, expiry: int, signature: str) -> "Call":
+        """The call with its party's consent: a signature, in hex, of its `typed_data`."""
+        fields = {"signer": signer, "expiry": expiry, "signature": signature}
+        return replace(self, consent=ConsentForm.of(fields, "the consent").consent)
+
+    def party(self, sender: str) -> str:
+        """Whose step it is, if `sender` sends it."""
+        return self.consent.signer if self.signed else sender
+
     def subjects(self, sender: str) -> list[str]:
         """The id of each deposit or allocation that it is about, row by row."""
         named = self.named
         if "id" in named:
             return [named["id"]]
         if "ref" in named:
-            funder = self.consent.signer if self.signed else sender
-            return [deposit_id(self.chain, self.escrow, funder, named["ref"])]
+            return [deposit_id(self.chain, self.escrow, self.party(sender), named["ref"])]
         return [allocation_id(named["terms"].deposit, job.ref) for job in self.jobs]
 
     def to_json(self) -> dict[str, Any]:
@@ -113,8 +121,7 @@ class Call:
         """Read what `to_json` gave. Raises `BadInput` for anything else."""
         form = CallForm.of(value, "the call")
         arguments = _read_fields(_parameters(form.function), form.arguments, "arguments")
-        given = form.consent
-        consent = Consent(given.signer, given.expiry, given.signature) if given else Consent()
+        consent = form.consent.consent if form.consent else Consent()
         return Call(form.chain, form.escrow, form.function, arguments, form.nonce, consent)
 
 
@@ -124,6 +131,11 @@ class ConsentForm(Document):
     signer: Address
     expiry: Whole
     signature: Annotated[str, Field(pattern="^0x([0-9a-fA-F]{2})*$", max_length=16_384)]
+
+    @property
+    def consent(self) -> Consent:
+        """As the escrow takes it."""
+        return Consent(self.signer, self.expiry, self.signature)
 
 
 class CallForm(Document):

@@ -1,16 +1,14 @@
 """What an escrow says now of deposits and jobs. It takes a node alone: no key, and no book."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from claimbook.bridge.abi import NOBODY, checksummed, contract, parse_address
-from claimbook.bridge.events import Claimed, Collected, Event, Locked, Log, observe
-from claimbook.bridge.nodes.node import Block, Node, Rejected, require_escrow
+from claimbook.bridge.nodes.node import Node, Rejected, require_escrow
 from claimbook.bridge.nodes.tokens import balances, describe
 from claimbook.bridge.parties.agreements import (
     SHORTEST_WINDOW,
@@ -22,6 +20,7 @@ from claimbook.bridge.parties.agreements import (
 from claimbook.bridge.parties.money import Token, Units
 from claimbook.bridge.parties.signing import seal
 from claimbook.bridge.parties.times import format_duration, format_time
+from claimbook.bridge.parties.wallet import require_block
 from claimbook.bridge.terms import (
     Counters,
     Job,
@@ -32,7 +31,7 @@ from claimbook.bridge.terms import (
     deposit_id,
     funder_of,
 )
-from claimbook.ledger.errors import BadInput, Refused, Unavailable
+from claimbook.ledger.errors import BadInput, Refused
 
 ID = re.compile("0x[0-9a-fA-F]{64}")
 _IDS_A_CALL = 250
@@ -115,7 +114,7 @@ class Escrow:
 
     def now(self) -> int:
         """The chain's time, by which all deadlines are judged."""
-        return self._block("latest").time
+        return require_block(self.node, "latest").time
 
     def token(self, address: str) -> Token:
         """A token's symbol and decimals."""
@@ -123,7 +122,7 @@ class Escrow:
 
     def balance(self, token: str, holder: str) -> int | None:
         """What an address holds, if the token will say."""
-        return balances(self.node, [token], holder, self._block("latest"))[token]
+        return balances(self.node, [token], holder, require_block(self.node, "latest"))[token]
 
     def deposit_id(self, funder: str, reference: str) -> str:
         """The id that a funder's deposit has or will have."""
@@ -139,22 +138,17 @@ class Escrow:
         held = Counters(*self._view("deposits", [deposit])[1][0])
         if not held.deposited:
             return None
-        manager = None if held.manager == NOBODY else held.manager
-        paid, refunded, locked, free = map(
-            Units, (held.paid, held.refunded, held.locked, held.free)
-        )
-        token, deposited = self.token(held.token), Units(held.deposited)
         return Deposit(
-            deposit,
-            funder_of(deposit),
-            manager,
-            token,
-            deposited,
-            paid,
-            refunded,
-            locked,
-            free,
-            held.nonce,
+            id=deposit,
+            funder=funder_of(deposit),
+            manager=None if held.manager == NOBODY else held.manager,
+            token=self.token(held.token),
+            deposited=Units(held.deposited),
+            paid=Units(held.paid),
+            refunded=Units(held.refunded),
+            locked=Units(held.locked),
+            free=Units(held.free),
+            nonce=held.nonce,
         )
 
     def deposit(self, deposit: str) -> Deposit:
@@ -184,10 +178,10 @@ class Escrow:
             found += map(_standing, ids, some, *self._view("allocations", ids, block))
         return found
 
-    def since(self, allocation: str) -> int | None:
-        """When the job with this id took its last step, if there is such a job."""
+    def since(self, allocation: str) -> int:
+        """When the job with this id took its last step, or 0 if there is no such job."""
         _seal, state, since, *_ = self._view("allocations", [allocation])[0][0]
-        return int(since) if state else None
+        return int(since) if state else 0
 
     def token_of(self, job: AnyJob) -> Token:
         """The token that backs a job. That is its deposit's: a job file can name any other."""
@@ -230,6 +224,7 @@ class Escrow:
         accepted = job.token in _addresses(tokens)
         judges = {"verifier": job.verifier} | ({"arbiter": job.arbiter} if job.arbiter else {})
         waiting = standing.state is State.LOCKED
+        mine = job.beneficiary == parse_address(beneficiary)
         problems = {
             "nothing is locked for it": not locked and not standing.conflict,
             "what is locked does not match the job file": standing.conflict or locked != matches,
@@ -237,8 +232,7 @@ class Escrow:
             f"it is {standing.state.name.lower()} already": locked and not waiting,
             "its lock is not final yet": waiting and matches and not final,
             f"its deadline passed at {format_time(job.claim_by)}": job.claim_by < self.now(),
-            f"it pays {checksummed(job.beneficiary)}, not you": job.beneficiary
-            != parse_address(beneficiary),
+            f"it pays {checksummed(job.beneficiary)}, not you": not mine,
             f"its token, {checksummed(job.token)}, is not one that you accept": not accepted,
         }
         for role, judge in judges.items():
@@ -259,44 +253,6 @@ class Escrow:
             silence=job.silence,
         )
 
-    def last_steps(self, standings: Iterable[Standing]) -> list[Event | None]:
-        """The event that put each job where it is. It asks for the logs of single blocks only."""
-        first_block_at = cache(self._first_block_at)
-        return [
-            self._last_step(each.id, each.since, first_block_at) if each.state else None
-            for each in standings
-        ]
-
-    def last_step(self, allocation: str, since: int) -> Event | None:
-        """The same for one job, from its id and the time of that step."""
-        return self._last_step(allocation, since, self._first_block_at)
-
-    def _last_step(
-        self, allocation: str, since: int, first_block_at: Callable[[int], int]
-    ) -> Event | None:
-        # Several blocks may share a second.
-        for block in reversed(range(first_block_at(since), first_block_at(since + 1))):
-            events = self.events_of(allocation, block, block)
-            if steps := [each for each in events if not isinstance(each.fact, Collected)]:
-                return steps[-1]
-        return None
-
-    def result(self, job: AnyJob, last_step: Event | None) -> str | None:
-        """The hash of the work that was claimed.
-
-        Past the verdict, that takes a node which will search the blocks since the job was drafted.
-        """
-        if last_step is None or isinstance(last_step.fact, Locked):
-            return None
-        events = [last_step]
-        if not isinstance(last_step.fact, Claimed):
-            with suppress(Unavailable):
-                first = self._first_block_at(
-                    job.drafted if isinstance(job, Agreement) else job.time
-                )
-                events = self.events_of(job.id, first, last_step.provenance.block, retry=False)
-        return next((each.fact.result for each in events if isinstance(each.fact, Claimed)), None)
-
     def _is_final(self, standing: Standing) -> bool:
         try:
             finalized = self.node.block("finalized")
@@ -313,41 +269,6 @@ class Escrow:
             return then.state is not State.NONE
         return False
 
-    def _first_block_at(self, moment: int) -> int:
-        """The first block at or after a time. It looks back no further than twice the way."""
-
-        def time_of(number: int) -> int:
-            return self._block(number).time
-
-        high, stride = self._block("latest").number + 1, 1
-        while (low := max(high - stride, 0)) and time_of(low) >= moment:
-            high, stride = low, stride * 2
-        return bisect_left(range(high), moment, low, key=time_of)
-
-    def events_of(self, subject: str, first: int, last: int, retry: bool = True) -> list[Event]:
-        """The events of one deposit or job in some blocks."""
-        query = {
-            "address": self.address,
-            "topics": [None, subject],
-            "fromBlock": hex(first),
-            "toBlock": hex(last),
-        }
-        logs = self.node.request("eth_getLogs", query, into=list[Log], retry=retry)
-        return [each for each in self.events_in(logs) if each.id == subject]
-
-    def events_in(self, logs: Iterable[Log]) -> list[Event]:
-        """This escrow's events among some logs, in order. A token may log the same topics."""
-        own = [log for log in logs if log.address.lower() == self.address and not log.removed]
-        try:
-            return sorted(map(observe, own), key=lambda event: event.sequence)
-        except ValueError:
-            raise Unavailable(f"{self.node.name} gave a log that the escrow cannot write") from None
-
-    def _block(self, which: int | str) -> Block:
-        if block := self.node.block(which):
-            return block
-        raise Unavailable(f"{self.node.name} does not have block {which}")
-
     def _view(self, function: str, ids: list[str], block: int | str = "latest") -> tuple[Any, ...]:
         answer = self.node.call(self.address, contract("Escrow").call(function, ids), block)
         try:
@@ -356,7 +277,7 @@ class Escrow:
             raise Rejected(0, f"nothing of the escrow at block {block}", self.node.name) from None
 
     def _token(self, address: str) -> Token:
-        return Token(address, *describe(self.node, address, self._block("latest")))
+        return Token(address, *describe(self.node, address, require_block(self.node, "latest")))
 
 
 def _standing(

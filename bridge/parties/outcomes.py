@@ -10,11 +10,11 @@ from claimbook.bridge.abi import checksummed, contract
 from claimbook.bridge.events import Event
 from claimbook.bridge.nodes.node import Reverted
 from claimbook.bridge.nodes.patience import Misled
-from claimbook.bridge.parties import money, sentences
+from claimbook.bridge.parties import money, sentences, trails
 from claimbook.bridge.parties.calls import Call
 from claimbook.bridge.parties.escrow import Escrow
 from claimbook.bridge.parties.money import Token
-from claimbook.bridge.parties.wallet import Unknown, receipt_of
+from claimbook.bridge.parties.wallet import Unknown
 from claimbook.bridge.terms import Cause, Move, Outcome
 from claimbook.ledger.errors import BadInput, Refused
 
@@ -65,8 +65,7 @@ def confirm(
     escrow: Escrow, call: Call, sender: str, foreseen: Sequence[Row | None], transaction: str
 ) -> list[Row]:
     """What a mined transaction did of a call. Its status and its courier are not believed."""
-    receipt = receipt_of(escrow.node, transaction)
-    logged = {each.id: each for each in escrow.events_in(receipt.logs if receipt else ())}
+    logged = {each.id: each for each in trails.logged_by(escrow, transaction)}
     token, ids = token_of(escrow, call), call.subjects(sender)
     rows = [
         Row(subject, "done", sentences.happened(logged[subject].fact, token), logged[subject])
@@ -152,17 +151,15 @@ def _skipped(escrow: Escrow, call: Call, sender: str, codes: Sequence[int]) -> l
 
     # The step that moved a job on may be this very one, sent before.
     moved = {
-        i: s for i, s in zip(refused, standings, strict=True) if outcomes[i] is Outcome.WRONG_STATE
+        index: (each.id, each.since)
+        for index, each in zip(refused, standings, strict=True)
+        if outcomes[index] is Outcome.WRONG_STATE
     }
-    party = call.consent.signer if call.signed else sender
-    token = token_of(escrow, call) if moved else None
-    for index, event in zip(moved, escrow.last_steps(moved.values()), strict=True):
-        if (
-            token
-            and event
-            and does(call, index, event)
-            and (event.by == party or call.function == "expire")
-        ):
+    if not moved:
+        return rows
+    party, token = call.party(sender), token_of(escrow, call)
+    for index, event in zip(moved, trails.last_steps(escrow, moved.values()), strict=True):
+        if event and does(call, index, event) and (event.by == party or call.function == "expire"):
             text = f"already {sentences.happened(event.fact, token)}"
             rows[index] = Row(ids[index], "repeated", text, event)
     return rows

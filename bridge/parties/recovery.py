@@ -7,7 +7,7 @@ from claimbook.bridge.events import Event, Locked
 from claimbook.bridge.journal import previous_block
 from claimbook.bridge.parties.agreements import Lock
 from claimbook.bridge.parties.escrow import ID, Escrow
-from claimbook.bridge.parties.wallet import receipt_of
+from claimbook.bridge.parties.trails import events_of, last_steps, logged_by
 from claimbook.bridge.syncing.ranges import Ranges
 from claimbook.bridge.terms import allocation_id
 from claimbook.ledger.errors import BadInput, Refused, Unavailable
@@ -27,11 +27,11 @@ def recover(escrow: Escrow, name: str) -> Lock:
         raise BadInput("a job's id, like a transaction's hash, is 0x and 64 hex digits")
     subject, _, transaction = name.lower().partition("@")
     since = escrow.since(subject)
-    if since is None and not transaction:
+    if not since and not transaction:
         subject = _only_lock_in(escrow, transaction := subject)
-    elif since is None:
+    elif not since:
         raise Refused(f"this escrow has no job {subject}")
-    events = _logged_by(escrow, transaction) if transaction else _search(escrow, subject, since)
+    events = logged_by(escrow, transaction) if transaction else _search(escrow, subject, since)
     for event in events:
         if isinstance(fact := event.fact, Locked) and _id_of(fact) == subject:
             lock = Lock(escrow.chain, escrow.address, fact.terms, fact.job, event.time)
@@ -46,7 +46,7 @@ def recover(escrow: Escrow, name: str) -> Lock:
 
 
 def _only_lock_in(escrow: Escrow, transaction: str) -> str:
-    ids = [each.id for each in _logged_by(escrow, transaction) if isinstance(each.fact, Locked)]
+    ids = [each.id for each in logged_by(escrow, transaction) if isinstance(each.fact, Locked)]
     if not ids:
         raise Refused(f"{transaction} is no job of this escrow, nor a transaction that locked one")
     if len(ids) > 1:
@@ -56,20 +56,15 @@ def _only_lock_in(escrow: Escrow, transaction: str) -> str:
     return ids[0]
 
 
-def _logged_by(escrow: Escrow, transaction: str) -> list[Event]:
-    receipt = receipt_of(escrow.node, transaction)
-    return escrow.events_in(receipt.logs if receipt else ())
-
-
-def _search(escrow: Escrow, subject: str, since: int | None) -> Iterator[Event]:
+def _search(escrow: Escrow, subject: str, since: int) -> Iterator[Event]:
     """Events among which the lock should be: by one search, or else back along the journal."""
-    last = escrow.last_step(subject, since) if since else None
+    (last,) = last_steps(escrow, [(subject, since)])
     if last is None:
         return
     yield last
     block = last.provenance.block
     with suppress(Unavailable):
-        yield from escrow.events_of(subject, 0, block, retry=False)
+        yield from events_of(escrow, subject, 0, block, retry=False)
     ranges = Ranges(escrow.node, escrow.address)
     for _ in range(MOST_HOPS):
         events = next(ranges.scan(block, block)).events

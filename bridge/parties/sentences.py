@@ -106,7 +106,7 @@ def skipped(function: Function, outcome: Outcome, state: State, deadline: int | 
         amount = "the award is more than the claim"
     party = _PARTIES.get(function, "the beneficiary")
     text = _OUTCOMES[outcome].format(state=_STATES[state], party=party, amount=amount)
-    timed = deadline and outcome in (Outcome.TOO_LATE, Outcome.TOO_EARLY)
+    timed = outcome in (Outcome.TOO_LATE, Outcome.TOO_EARLY)
     return f"{text} ({format_time(deadline)})" if timed and deadline else text
 
 

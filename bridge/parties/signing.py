@@ -4,13 +4,12 @@ A browser wallet takes the same JSON through `eth_signTypedData_v4`.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Protocol
 
 from claimbook.bridge.abi import Parameter, contract, encode, from_hex, keccak, to_hex
 from claimbook.bridge.parties.calls import STRUCTS, Call, plain
-from claimbook.bridge.terms import Consent, Job, Terms
+from claimbook.bridge.terms import Job, Terms
 from claimbook.ledger.errors import BadInput
 
 TypedData = dict[str, Any]
@@ -92,7 +91,7 @@ def sign(call: Call, signer: Signer, expiry: int, token_domain: Domain | None = 
         data = authorization(call, signer.address, expiry, token_domain)
     else:
         data = typed_data(call, signer.address, expiry)
-    return replace(call, consent=Consent(signer.address, expiry, signer.sign(data)))
+    return call.with_signature(signer.address, expiry, signer.sign(data))
 
 
 def seal(terms: Terms, job: Job) -> str:
@@ -109,6 +108,7 @@ def _struct_hash(name: str, values: Terms | Job) -> bytes:
 
 
 def typed(of: Domain, name: str, fields: Sequence[_Field]) -> TypedData:
+    """A message of these fields, with the types that a wallet needs to show and hash it."""
     parameters = [parameter for parameter, _ in fields]
     return {
         "types": _types("EIP712Domain", _DOMAIN) | _types(name, parameters),

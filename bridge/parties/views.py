@@ -6,12 +6,14 @@ from typing import Any
 
 import msgspec
 
-from claimbook.bridge.events import Event, Locked, Settled
-from claimbook.bridge.parties import sentences
+from claimbook.bridge.events import Collected, Event, Locked, Settled
+from claimbook.bridge.parties import sentences, trails
 from claimbook.bridge.parties.agreements import Agreement, AnyJob
 from claimbook.bridge.parties.escrow import Escrow
 from claimbook.bridge.parties.money import Units
-from claimbook.bridge.terms import Cause
+from claimbook.bridge.terms import Cause, Role
+
+_TIMES = {"claim_by", "verdict_window", "dispute_window", "ruling_window"}
 
 
 def as_json(value: Any) -> Any:
@@ -36,8 +38,8 @@ def job_as_json(escrow: Escrow, job: AnyJob) -> dict[str, Any]:
     """Where a job stands, its last step, and its agreement. A bare lock has terms, but no words."""
     standing, token = escrow.standing(job), escrow.token_of(job)
     agreed = job if isinstance(job, Agreement) else None
-    (last,) = escrow.last_steps([standing])
-    settled = last and isinstance(last.fact, Settled) and Units(last.fact.award)
+    (last,) = trails.last_steps(escrow, [(standing.id, standing.since)])
+    award = Units(last.fact.award) if last and isinstance(last.fact, Settled) else standing.award
     shown: dict[str, Any] = as_json(
         {
             "id": standing.id,
@@ -45,8 +47,8 @@ def job_as_json(escrow: Escrow, job: AnyJob) -> dict[str, Any]:
             "escrow": escrow.address,
             "conflict": standing.conflict or bool(agreed and agreed.token != token.address),
             "deadline": standing.deadline,
-            "award": settled if isinstance(settled, Units) else standing.award,
-            "result": escrow.result(job, last),
+            "award": award,
+            "result": trails.result_of(escrow, job, last),
             "owed": standing.owed,
             "last_step": last,
             "text": last and sentences.happened(last.fact, token),
@@ -63,9 +65,12 @@ def _event(event: Event) -> dict[str, Any]:
     # A lock's terms are in its job file.
     details = {} if isinstance(fact, Locked) else msgspec.structs.asdict(fact)
     if isinstance(fact, Settled):
-        details["cause"] = Cause(fact.cause).name.lower()
+        unpaid = [role for role in Role if fact.unpaid >> role & 1]
+        details |= as_json({"cause": Cause(fact.cause), "unpaid": unpaid})
+    elif isinstance(fact, Collected):
+        details["role"] = as_json(Role(fact.role))
     return {
-        "name": type(fact).__name__,
+        "kind": type(fact).__name__.lower(),
         "sequence": event.sequence,
         "time": event.time,
         "by": event.by,
@@ -75,4 +80,8 @@ def _event(event: Event) -> dict[str, Any]:
 
 
 def _exact(values: dict[str, Any]) -> dict[str, Any]:
-    return {name: str(each) if type(each) is int else each for name, each in values.items()}
+    """With each amount as a string. Times are numbers, here as everywhere."""
+    return {
+        name: str(each) if type(each) is int and name not in _TIMES else each
+        for name, each in values.items()
+    }

@@ -11,7 +11,7 @@ import msgspec
 
 from claimbook.bridge.abi import checksummed, to_hex
 from claimbook.bridge.events import Log
-from claimbook.bridge.nodes.node import Node, Quantity, Rejected, Reverted
+from claimbook.bridge.nodes.node import Block, Node, Quantity, Rejected, Reverted
 from claimbook.bridge.parties.calls import Call
 from claimbook.bridge.parties.flights import Flight
 from claimbook.bridge.parties.keys import Key
@@ -84,6 +84,13 @@ class Room(msgspec.Struct, rename="camel"):
         return min(int(self.gas_limit, 16), MOST_GAS)
 
 
+def require_block(node: Node, which: int | str) -> Block:
+    """A block that the node must have."""
+    if block := node.block(which):
+        return block
+    raise Unavailable(f"{node.name} does not have block {which}")
+
+
 def receipt_of(node: Node, transaction: str) -> Receipt | None:
     """A transaction's receipt, once it is mined."""
     found: Receipt | None = node.request(
@@ -140,14 +147,18 @@ class Wallet:
     def transact(self, to: str | None, data: bytes) -> Receipt:
         """Send a transaction, or with no `to` deploy a contract, and wait until it is mined."""
         for _ in range(_NONCE_TRIES):
-            transaction = self._affordable(to, data)
-            with _NONCE_LOCKS[hash(self.key.address) % len(_NONCE_LOCKS)]:
-                nonce = self._count("pending")
-                flight = Flight(self.key, transaction | {"nonce": nonce})
-                taken = self._offer(flight)
-            if taken and (receipt := self._await(flight)):
+            if receipt := self.attempt(to, data):
                 return receipt
         raise Unavailable(f"another program keeps taking the nonces of {self.key.address}")
+
+    def attempt(self, to: str | None, data: bytes, nonce: int | None = None) -> Receipt | None:
+        """The same at one nonce, by default the next. None means that another has taken it."""
+        transaction = self._affordable(to, data)
+        with _NONCE_LOCKS[hash(self.key.address) % len(_NONCE_LOCKS)]:
+            nonce = self._count("pending") if nonce is None else nonce
+            flight = Flight(self.key, transaction | {"nonce": nonce})
+            taken = self._offer(flight)
+        return self._await(flight) if taken else None
 
     def catch_up(self) -> None:
         """Wait for what this key has sent already, so that what is read next includes it.

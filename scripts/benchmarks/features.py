@@ -91,8 +91,8 @@ def one_more_job(case: Case) -> Iterator[tuple[str, runs.Run]]:
         return command(case, text + " --rpc {rpc} --escrow {escrow}", key)
 
     terms = "--beneficiary {signer} --amount 1 --deadline 9d --verifier {agent} --silence pays"
-    yield "deposit", step("deposit 1 --token {token} --ref mine")
-    yield "lock", step(f"lock mine --ref job {terms}")
+    yield "deposit", step("deposit 1 --token {token} --reference mine")
+    yield "lock", step(f"lock mine --reference job {terms}")
     [case.ids["job"]] = case.folder.glob("jobs/job*.json")
     yield "claim", step("claim {job}", case.secret)
     yield "verdict", step("verdict {job} --award all")

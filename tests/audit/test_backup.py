@@ -312,7 +312,7 @@ def test_a_backup_behind_its_anchor_is_refused_and_has_a_way_forward(office, nod
 
     office.restore(node, accept_loss=after)
     office.confirm()
-    anchor(office.book, wallet, deploy_anchor_log(node, KEY))
+    anchor(office.book, wallet, deploy_anchor_log(node, KEY, another=True))
     assert reconcile(office.book, node).verdict == "ok"
     # The loss stays in plain sight of whoever knows the old log.
     assert reconcile(office.book, node, trust=Trust.of(anchor_logs=[log])).verdict == "broken"

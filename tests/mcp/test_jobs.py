@@ -51,7 +51,7 @@ def test_only_the_operators_tokens_verifiers_and_escrow_count(world, agent):
     for name in "escrow", "tokens", "accept", "rpc":
         assert f"{name}: Extra" in agent.fails("check_job", job=job.id, **{name: job.token})
 
-    elsewhere = deploy(world.node, world.keys["stranger"])
+    elsewhere = deploy(world.node, world.keys["stranger"], another=True)
     funder = Client(world.node, elsewhere, world.keys["funder"], folder=world.jobs)
     world.poke(world.usdc, "mint", world.funder, 20 * 10**6)
     job = funder.lock(funder.deposit(world.usdc, "20", reference="x").id, Offer(**world.offer()))

@@ -90,8 +90,9 @@ def world(_world, tmp_path, monkeypatch):
 
 @pytest.fixture
 def faulty(world):
-    """A way to the node, whose `faults` a test can set."""
+    """A way to the node, as a `url` and as a `node`, whose `faults` a test can set."""
     with proxy(world.anvil.url) as server:
+        server.node = Node(server.url)
         yield server
 
 
@@ -116,7 +117,7 @@ def lock(run):
 
     def lock(options="", ref="logo", by="funder"):
         usual = "--beneficiary {agent} --amount 200 --deadline 3d --verifier {verifier}"
-        ran = run(by, f"lock {{march}} --ref {ref} {usual} --silence pays --json {options}")
+        ran = run(by, f"lock {{march}} --reference {ref} {usual} --silence pays --json {options}")
         assert ran.status == 0, ran.err
         file = ran.json["rows"][0]["file"]
         assert Agreement.read(file).reference == ref

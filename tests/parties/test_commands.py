@@ -9,7 +9,7 @@ import pytest
 from claimbook import Agreement, Escrow
 
 DISPUTABLE = "--verifier-fee 2 --arbiter {arbiter} --dispute-fee 5"
-LOCK = "lock march --ref logo --beneficiary {agent} --amount 200 --verifier {verifier} "
+LOCK = "lock march --reference logo --beneficiary {agent} --amount 200 --verifier {verifier} "
 
 
 def counters(run):
@@ -96,13 +96,13 @@ def test_a_blocked_payee_is_owed_and_collects_later(world, run, lock):
 
 def test_a_manager_locks_a_child_until_removed(world, run, lock):
     parent = lock()
-    assert "can spend all that is free" in run("funder", "manager march {agent}").out
-    assert "can spend all that is free" in run("funder", "manager march {agent} --sign-only").err
+    assert "can spend all that is free" in run("funder", "appoint march {agent}").out
+    assert "can spend all that is free" in run("funder", "appoint march {agent} --sign-only").err
     assert "can spend all that is free" in run("funder", "show march").out
     child = lock(f"--parent {parent} --beneficiary {{stranger}} --amount 30", "icon", by="agent")
     assert Agreement.read(child).parent == Agreement.read(parent).id
     assert counters(run) == [0, 0, 230, 70]
-    assert "removed the manager" in run("funder", "manager march none").out
+    assert "removed the manager" in run("funder", "appoint march none").out
     again = run("agent", LOCK.replace("march", "{march}") + "--deadline 1d --silence pays")
     assert "neither the deposit's funder nor manager" in again.err
 
@@ -137,10 +137,14 @@ def test_a_step_that_was_taken_is_no_error_but_another_one_is(world, run, lock):
         (LOCK + "--silence pays --deadline 3d --amount 301", 1, "has 300 USDC free"),
         (LOCK + "--silence pays --deadline 3d --verifier {agent}", 2, "cannot be the verifier"),
         (LOCK + "--silence pays --deadline 3d --dispute-fee 1", 2, "needs an arbiter"),
-        ("deposit 701 --token {usdc} --ref april", 1, "holds 700 USDC, and it takes 701 USDC"),
-        ("deposit 1 --token {usdc} --ref march", 1, "another token or amount"),
-        ("deposit 1 --token {agent} --ref april", 2, "no ERC-20 token"),
-        ("deposit 1 --token {usdc} --ref april --escrow {usdc}", 2, "not a Claimbook escrow"),
+        (
+            "deposit 701 --token {usdc} --reference april",
+            1,
+            "holds 700 USDC, and it takes 701 USDC",
+        ),
+        ("deposit 1 --token {usdc} --reference march", 1, "another token or amount"),
+        ("deposit 1 --token {agent} --reference april", 2, "no ERC-20 token"),
+        ("deposit 1 --token {usdc} --reference april --escrow {usdc}", 2, "not a Claimbook escrow"),
         ("withdraw march 301", 1, "has 300 USDC free, which is less than 301 USDC"),
         ("withdraw april", 1, "no deposit with the reference 'april'"),
         ("claim missing.json", 2, "cannot read missing.json"),
@@ -164,23 +168,23 @@ def test_a_party_without_ether_signs_and_anyone_sends(world, run, lock):
     signed = run("gasless", f"claim {job} --amount 70 --sign-only").out
 
     Path("step.json").write_text(signed.replace('"70000000"', '"80000000"'))
-    assert "the signature is not" in run("stranger", "send step.json").err
+    assert "the signature is not" in run("stranger", "relay step.json").err
     Path("step.json").write_text(signed)
-    (row,) = run("stranger", "send step.json --json").json["rows"]
+    (row,) = run("stranger", "relay step.json --json").json["rows"]
     assert (row["event"]["by"], row["event"]["amount"]) == (world.gasless, "70000000")
 
 
 def test_a_signature_expires(world, run):
     Path("step.json").write_text(run("funder", "withdraw march 1 --sign-only --valid-for 2h").out)
     world.wait(hours=3)
-    assert "the signature expired at" in run("stranger", "send step.json").err
+    assert "the signature expired at" in run("stranger", "relay step.json").err
 
 
 def test_an_unsigned_step_is_never_sent_as_the_senders_own(world, run):
-    bundle = run("funder", "manager march {stranger} --sign-only").json
+    bundle = run("funder", "appoint march {stranger} --sign-only").json
     bundle["calls"][0]["consent"] = None
     Path("step.json").write_text(json.dumps(bundle))
-    assert run("funder", "send step.json").status == 2
+    assert run("funder", "relay step.json").status == 2
     assert run("funder", "show march --json").json["manager"] is None
 
 
@@ -190,7 +194,7 @@ def test_a_safe_executes_the_batches_and_show_follows_the_events(world, run):
     world.anvil.call("anvil_setBalance", world.safe, hex(10**18))
     world.poke("UsdcLike", world.usdc, "mint", world.safe, 250 * 10**6)
     for name, line in {
-        "deposit.json": "deposit 250 --token {usdc} --ref march",
+        "deposit.json": "deposit 250 --token {usdc} --reference march",
         "lock.json": LOCK + "--deadline 3d --silence pays",
     }.items():
         ran = run(None, f"{line} --safe {name} --safe-address {{safe}} --json")

@@ -17,11 +17,11 @@ from proxy import HangUp, RpcError
 
 SEND = "eth_sendRawTransaction"
 LOCK = (
-    "lock march --ref logo --beneficiary {agent} --amount 100 --deadline 3d "
+    "lock march --reference logo --beneficiary {agent} --amount 100 --deadline 3d "
     "--verifier {verifier} --silence pays"
 )
 REQUESTS = [
-    pytest.param("deposit 50 --token {usdc} --ref april", 650, 300, id="deposit"),
+    pytest.param("deposit 50 --token {usdc} --reference april", 650, 300, id="deposit"),
     pytest.param(LOCK, 700, 200, id="lock"),
     pytest.param("withdraw march 40", 740, 260, id="withdraw"),
 ]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from claimbook.cli import (
     about,
@@ -51,8 +52,8 @@ COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
         steps.expire,
         steps.collect,
         funding.withdraw,
-        funding.manager,
-        steps.send,
+        funding.appoint,
+        steps.relay,
         budgets.budget,
         binding.meter,
         binding.mandate,
@@ -81,8 +82,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run one command and exit with its status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    command = typer.main.get_group(_app())
-    about.hide_types(command)
+    command = root_command()
     try:
         command(arguments, prog_name="claimbook", default_map=settings.defaults(command))
     except ClaimbookError as error:
@@ -95,7 +95,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     sys.exit(0)
 
 
-def _app() -> typer.Typer:
+def root_command() -> TyperGroup:
+    """`claimbook` itself, with every command under it."""
     app = typer.Typer(
         callback=about.root,
         epilog="Any option can also come from a CLAIMBOOK_* variable or from claimbook.toml.",
@@ -110,4 +111,6 @@ def _app() -> typer.Typer:
                 app.add_typer(command, rich_help_panel=heading, no_args_is_help=bare)
             else:
                 app.command(rich_help_panel=heading)(command)
-    return app
+    root = typer.main.get_group(app)
+    about.hide_types(root)
+    return root

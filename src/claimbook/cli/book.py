@@ -75,7 +75,7 @@ def restore(
     for sender in done.senders:
         say(f"  claimbook review resume {sender}, until which that sender is frozen")
     if done.lost_anchors:
-        say("  claimbook deploy --contract anchor-log, and anchor there. Tell your auditors why")
+        say("  claimbook deploy --contract anchor-log --another, and anchor there. Tell auditors")
 
 
 @book.command()

@@ -6,7 +6,15 @@ from typer import Option
 
 from claimbook.cli import output
 from claimbook.cli.options import JsonOption, RpcOption
-from claimbook.cli.party import KeystoreOption, TimeoutOption, load_key
+from claimbook.cli.party import (
+    JOBS,
+    FeeCapOption,
+    FolderOption,
+    KeystoreOption,
+    TimeoutOption,
+    fee_cap,
+    load_key,
+)
 
 
 def deploy(
@@ -18,24 +26,29 @@ def deploy(
             help="escrow, anchor-log, or test-token: a worthless token, with a million for you.",
         ),
     ] = "escrow",
+    another: Annotated[
+        bool, Option("--another", help="Deploy a new one, though this key has deployed one before.")
+    ] = False,
     keystore: KeystoreOption = None,
+    max_fee: FeeCapOption = None,
     timeout: TimeoutOption = "3m",
+    folder: FolderOption = JOBS,
     as_json: JsonOption = False,
 ) -> None:
     """Deploy an escrow or another contract, and print its address. That gives no power over it."""
     from claimbook.bridge.abi import checksummed
     from claimbook.bridge.nodes.node import Node
-    from claimbook.bridge.parties import deployment
+    from claimbook.bridge.parties.deployment import deploy_once
     from claimbook.bridge.parties.times import parse_duration
+    from claimbook.bridge.parties.wallet import Wallet
 
-    node = Node(rpc)
-    create = {
-        "escrow": deployment.deploy,
-        "anchor-log": deployment.deploy_anchor_log,
-        "test-token": deployment.deploy_test_token,
-    }[contract]
-    address = create(node, load_key(keystore), parse_duration(timeout))
+    node, seconds, cap = Node(rpc), parse_duration(timeout), fee_cap(max_fee)
+    wallet = Wallet(node, load_key(keystore), seconds, max_fee=cap, folder=folder)
+    deployed = deploy_once(wallet, contract, another=another)
     if as_json:
-        output.say_json({"chain": node.chain_id, contract.replace("-", "_"): address})
-    else:
-        output.say(checksummed(address))
+        place = {"chain": node.chain_id, contract.replace("-", "_"): deployed.address}
+        output.say_json(place | {"status": "repeated" if deployed.repeated else "done"})
+        return
+    if deployed.repeated:
+        output.note("This key has deployed it already. For a new one, add --another.")
+    output.say(checksummed(deployed.address))

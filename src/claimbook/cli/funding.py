@@ -12,9 +12,6 @@ from claimbook.ledger.errors import BadInput
 DepositArgument = Annotated[
     str, Argument(metavar="DEPOSIT", help="Your reference for the deposit, or its id.")
 ]
-FolderOption = Annotated[
-    Path, Option("--jobs", metavar="DIR", help="Where job files, and notes of retries, are kept.")
-]
 
 
 @acting
@@ -22,11 +19,13 @@ def deposit(
     party: Party,
     amount: Annotated[str, Argument(metavar="AMOUNT", help="In whole tokens, such as 12.50.")],
     token: Annotated[str, Option(metavar="ADDRESS", help="The ERC-20 token.")],
-    ref: Annotated[str, Option(metavar="NAME", help="Your name for it. One name is one deposit.")],
+    reference: Annotated[
+        str, Option(metavar="NAME", help="Your name for it. One name is one deposit.")
+    ],
     escrow: EscrowAddress,
 ) -> None:
     """Put tokens into the escrow, to lock for jobs."""
-    party.finish(party.plan(escrow).deposit(token, amount, ref))
+    party.finish(party.plan(escrow).deposit(token, amount, reference))
 
 
 @acting
@@ -37,14 +36,13 @@ def withdraw(
     amount: Annotated[
         str | None, Argument(metavar="AMOUNT", help="All that is free, if left out.")
     ] = None,
-    folder: FolderOption = Path("jobs"),
 ) -> None:
     """Take back what is free in a deposit."""
-    party.finish(party.plan(escrow, folder).withdraw(deposit, amount))
+    party.finish(party.plan(escrow).withdraw(deposit, amount))
 
 
 @acting
-def manager(
+def appoint(
     party: Party,
     deposit: DepositArgument,
     address: Annotated[str, Argument(metavar="ADDRESS", help="The manager, or `none`.")],
@@ -77,7 +75,7 @@ def lock(
         Literal["pays", "refunds"],
         _judging("pays|refunds", "What becomes of a claim that the verifier never judges."),
     ],
-    ref: Annotated[str | None, _job("NAME", "Your name for it. One name is one job.")] = None,
+    reference: Annotated[str | None, _job("NAME", "Your name for it. One name is one job.")] = None,
     beneficiary: Annotated[str | None, _job("ADDRESS", "Who does the work.")] = None,
     amount: Annotated[str | None, _job("AMOUNT", "The most that it pays.", "--amount")] = None,
     deadline: Annotated[str | None, _job("WHEN", "To claim by: 3d, or 2030-02-01.")] = None,
@@ -102,15 +100,14 @@ def lock(
     allow_short_windows: Annotated[
         bool, Option("--allow-short-windows", help="Accept a window of less than an hour.")
     ] = False,
-    folder: FolderOption = Path("jobs"),
 ) -> None:
     """Set money aside for a job, and write the job file that the other parties need."""
     from claimbook.bridge.parties.agreements import job_file
-    from claimbook.bridge.parties.job_table import read_offers
+    from claimbook.bridge.parties.job_table import REQUIRED, read_offers
     from claimbook.bridge.parties.offers import Offer
 
-    job = {"ref": ref, "beneficiary": beneficiary, "amount": amount, "deadline": deadline}
     terms: dict[str, Any] = {
+        "reference": reference,
         "beneficiary": beneficiary,
         "amount": amount,
         "deadline": deadline,
@@ -127,17 +124,17 @@ def lock(
         "claim_optional": claim_optional,
         "allow_short_windows": allow_short_windows,
     }
-    if table and ref:
-        raise BadInput("with --from, each row has its own reference: leave --ref out")
-    if not table and (missing := [f"--{name}" for name, value in job.items() if not value]):
+    if table and reference:
+        raise BadInput("with --from, each row has its own reference: leave --reference out")
+    if not table and (missing := [f"--{name}" for name in REQUIRED if not terms[name]]):
         raise BadInput(f"a job needs {', '.join(missing)}, or a table of jobs with --from")
-    offers = read_offers(table, terms) if table else [Offer(reference=str(ref), **terms)]
-    plan = party.plan(escrow, folder)
+    offers = read_offers(table, terms) if table else [Offer(**terms)]
+    plan = party.plan(escrow)
     jobs, calls = plan.lock(deposit, offers, job_named(plan.escrow, parent) if parent else None)
     labels = {
         each.id: {
             "reference": each.reference,
-            "file": str(job_file(folder, each.deposit, each.reference)),
+            "file": str(job_file(plan.folder, each.deposit, each.reference)),
         }
         for each in jobs
     }

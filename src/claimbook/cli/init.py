@@ -8,7 +8,7 @@ from typer import Option
 
 from claimbook.cli import output, settings
 from claimbook.cli.options import BookOption, JsonOption
-from claimbook.cli.party import password
+from claimbook.cli.party import new_password
 from claimbook.ledger.errors import BadInput, Refused
 
 if TYPE_CHECKING:
@@ -39,9 +39,7 @@ def init(
         with opened.reading() as store:
             if present := state.keyring(store):
                 raise Refused(f"the book at {opened.name} already has the key {present.key}")
-        chosen = password("A password for the keys: ")
-        if password("The same again: ") != chosen:
-            raise BadInput("the two passwords differ")
+        chosen = new_password("A password for the keys: ")
         # The keys are on the disk before the book names them, and a second run takes them up.
         made = {role: _key(file, chosen) for role, file in files.items()}
         operators = operators or [made[role].address for role in roles[2:]]

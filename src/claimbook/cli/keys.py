@@ -7,8 +7,7 @@ from typer import Argument, Typer
 
 from claimbook.cli import anchor, output
 from claimbook.cli.options import JsonOption
-from claimbook.cli.party import KeystoreOption, load_key, password
-from claimbook.ledger.errors import BadInput
+from claimbook.cli.party import KeystoreOption, load_key, new_password
 
 if TYPE_CHECKING:
     from claimbook.bridge.parties.keys import Key
@@ -40,10 +39,7 @@ def address(keystore: KeystoreOption = None, as_json: JsonOption = False) -> Non
 
 
 def _keep(secret: "Key", file: Path, as_json: bool) -> None:
-    chosen = password("New password: ")
-    if password("The same again: ") != chosen:
-        raise BadInput("the two passwords differ")
-    secret.save(file, chosen)
+    secret.save(file, new_password("New password: "))
     _say(secret, as_json)
 
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from claimbook.bridge.parties.plans import Plan
 
 PASSWORD_VARIABLE = "CLAIMBOOK_PASSWORD"
+JOBS = Path("jobs")  # as in the bridge, which the help must not load
 _SENDING = "Signing and sending"
 
 EscrowAddress = Annotated[str, Option("--escrow", metavar="ADDRESS", help="The escrow.")]
@@ -49,6 +50,24 @@ TimeoutOption = Annotated[
     str,
     Option(metavar="DURATION", help="How long to wait for a receipt.", rich_help_panel=_SENDING),
 ]
+FeeCapOption = Annotated[
+    str | None,
+    Option(
+        "--max-fee",
+        metavar="GWEI",
+        help="The most to offer for a unit of gas. Else 1000.",
+        rich_help_panel=_SENDING,
+    ),
+]
+FolderOption = Annotated[
+    Path,
+    Option(
+        "--jobs",
+        metavar="DIR",
+        help="Where job files, and notes for a retry, are kept.",
+        rich_help_panel=_SENDING,
+    ),
+]
 Labels = Mapping[str, Mapping[str, str]]
 """By a job's id, what to print beside its outcome."""
 
@@ -60,6 +79,22 @@ def password(prompt: str) -> str:
     if not sys.stdin.isatty():
         raise BadInput(f"there is no terminal to ask for a password: set {PASSWORD_VARIABLE}")
     return getpass(prompt)
+
+
+def new_password(prompt: str) -> str:
+    """A password for a keystore that is yet to be made. A person types it twice."""
+    chosen = password(prompt)
+    if password("The same again: ") != chosen:
+        raise BadInput("the two passwords differ")
+    return chosen
+
+
+def fee_cap(max_fee: str | None) -> int:
+    """`--max-fee`, in wei."""
+    from claimbook.bridge.parties.wallet import MAX_FEE
+    from claimbook.ledger.amounts import parse_amount
+
+    return parse_amount(max_fee, 9) if max_fee else MAX_FEE
 
 
 def load_key(keystore: Path | None) -> "Key":
@@ -81,7 +116,7 @@ class Party:
         bool,
         Option(
             "--sign-only",
-            help="Print the signed step, for anyone to `claimbook send`.",
+            help="Print the signed step, for anyone to `claimbook relay`.",
             rich_help_panel=_SENDING,
         ),
     ] = False
@@ -109,18 +144,12 @@ class Party:
             rich_help_panel=_SENDING,
         ),
     ] = None
-    max_fee: Annotated[
-        str | None,
-        Option(
-            metavar="GWEI",
-            help="The most to offer for a unit of gas. Else 1000.",
-            rich_help_panel=_SENDING,
-        ),
-    ] = None
+    max_fee: FeeCapOption = None
     timeout: TimeoutOption = "3m"
+    folder: FolderOption = JOBS
     as_json: JsonOption = False
 
-    def plan(self, escrow: str, folder: Path = Path("jobs")) -> "Plan":
+    def plan(self, escrow: str) -> "Plan":
         """Connect, as the key or as the Safe."""
         from claimbook.bridge.abi import parse_address
         from claimbook.bridge.nodes.node import Node
@@ -130,15 +159,14 @@ class Party:
         self._client: Client | None = None
         if not self.safe:
             self._client = connect(
-                self.rpc, escrow, self.keystore, self.timeout, folder, self.relay, self.max_fee
+                self.rpc, escrow, self.keystore, self.timeout, self.folder, self.relay, self.max_fee
             )
             self._plan = self._client.plan
         elif self.sign_only or not self.safe_address:
             raise BadInput("--safe goes with --safe-address, and without --sign-only")
         else:
-            self._plan = Plan(
-                Escrow(Node(self.rpc), escrow), parse_address(self.safe_address), folder
-            )
+            safe = parse_address(self.safe_address)
+            self._plan = Plan(Escrow(Node(self.rpc), escrow), safe, self.folder)
         return self._plan
 
     def finish(self, calls: Sequence["Call"], labels: Labels | None = None) -> None:
@@ -193,7 +221,7 @@ def connect(
     escrow: str,
     keystore: Path | None,
     timeout: str,
-    folder: Path = Path("jobs"),
+    folder: Path = JOBS,
     relay: str | None = None,
     max_fee: str | None = None,
 ) -> "Client":
@@ -201,11 +229,9 @@ def connect(
     from claimbook.bridge.nodes.node import Node
     from claimbook.bridge.parties.client import Client
     from claimbook.bridge.parties.times import parse_duration
-    from claimbook.bridge.parties.wallet import MAX_FEE
-    from claimbook.ledger.amounts import parse_amount
 
-    cap = parse_amount(max_fee, 9) if max_fee else MAX_FEE
-    seconds, key, courier = parse_duration(timeout), load_key(keystore), None
+    cap, seconds = fee_cap(max_fee), parse_duration(timeout)
+    key, courier = load_key(keystore), None
     if relay:
         from claimbook.service.client import Remote
 

@@ -20,11 +20,11 @@ from claimbook.ledger.errors import BadInput
 FILE = Path("claimbook.toml")
 
 _MOVING_MONEY = {
-    *("deposit", "lock", "withdraw", "manager", "claim", "give-up", "verdict", "dispute", "rule"),
-    *("expire", "collect", "send", "budget", "meter", "mandate"),
+    *("deposit", "lock", "withdraw", "appoint", "claim", "give-up", "verdict", "dispute", "rule"),
+    *("expire", "collect", "relay", "budget", "meter", "mandate"),
 }
 # All that those commands take from a general setting: where things are, and how to get there.
-_SURROUNDINGS = {
+SURROUNDINGS = {
     *("rpc", "relay", "escrow", "book", "book-id", "jobs", "keystore", "book-keystore"),
     *("safe-address", "max-fee", "timeout", "json"),
 }
@@ -52,7 +52,7 @@ def _defaults(
     }
     found: dict[str, Any] = {}
     for name, option in options.items():
-        general = not path or path[0] not in _MOVING_MONEY or name in _SURROUNDINGS
+        general = not path or path[0] not in _MOVING_MONEY or name in SURROUNDINGS
         option.envvar = _variable(name) if general else _variable(*path, name)
         option.show_envvar = False
         if name.endswith("keystore") and os.environ.get(_variable(name.removesuffix("store"))):

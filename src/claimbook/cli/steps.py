@@ -8,6 +8,9 @@ from typer import Argument, Option
 
 from claimbook.cli.options import JsonOption, RpcOption
 from claimbook.cli.party import (
+    JOBS,
+    FeeCapOption,
+    FolderOption,
     JobEscrow,
     JobNames,
     KeystoreOption,
@@ -77,19 +80,23 @@ def collect(party: Party, names: JobNames, escrow: JobEscrow = None) -> None:
     party.step(names, escrow, lambda plan, jobs: plan.collect(jobs))
 
 
-def send(
+def relay(
     file: Annotated[Path, Argument(metavar="FILE", help="What --sign-only printed.")],
     rpc: RpcOption,
     keystore: KeystoreOption = None,
+    max_fee: FeeCapOption = None,
     timeout: TimeoutOption = "3m",
+    folder: FolderOption = JOBS,
     as_json: JsonOption = False,
 ) -> None:
     """Send steps that someone else signed, and pay their gas."""
     from claimbook.bridge.parties.calls import read_calls
     from claimbook.bridge.parties.outcomes import Report
 
-    calls = read_calls(file)
-    report = connect(rpc, calls[0].escrow, keystore, timeout).relay(calls) if calls else Report(())
+    report = Report(())
+    if calls := read_calls(file):
+        client = connect(rpc, calls[0].escrow, keystore, timeout, folder, max_fee=max_fee)
+        report = client.relay(calls)
     say_report(report, {}, as_json)
 
 

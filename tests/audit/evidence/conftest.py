@@ -70,7 +70,9 @@ def _world(tmp_path_factory):
         for name, key in KEYS.items():
             setattr(world, name, key.address)
             anvil.call("anvil_setBalance", key.address, hex(10**21))
-        world.log, world.other_log = (deploy_anchor_log(node, KEYS["ann"]) for _ in range(2))
+        world.log, world.other_log = (
+            deploy_anchor_log(node, KEYS["ann"], another=True) for _ in range(2)
+        )
         world.synced = tmp_path_factory.mktemp("synced") / "book.db"
         with Book.open(world.synced, create=True) as book:
             sync(book, node, played.escrow)
