@@ -10,14 +10,16 @@ from copy import copy
 from itertools import islice
 from typing import NamedTuple, Self
 
+from claimbook.ledger import gaps
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets import deadlines, state
 from claimbook.ledger.budgets.deciding import Sitting, recorded
 from claimbook.ledger.budgets.receipts import Receipt, issue
-from claimbook.ledger.budgets.requests import INTERNAL, Ask
+from claimbook.ledger.budgets.requests import INTERNAL, Ask, Confirm
 from claimbook.ledger.budgets.standing import Standing
 from claimbook.ledger.errors import BadInput, Refused, Unavailable
 from claimbook.ledger.signatures import Signer
+from claimbook.ledger.store import Store
 
 LARGEST_BATCH = 4096
 MOST_WAITING = 65_536
@@ -128,6 +130,8 @@ class Desk:
             keys = self._own(sitting.keys)
             if together:
                 calls += self._take()  # as late as can be, so that more have arrived
+            if keys.frozen:
+                _keep_gaps_open(writer.store, calls)
             decisions = sitting.decide([ask for call in calls for ask in call.asks])
         return issue(self._key, keys.book, decisions)
 
@@ -144,3 +148,10 @@ class Desk:
                 room -= len(taken[-1].asks)
             self._waiting -= LARGEST_BATCH - room
         return taken
+
+
+def _keep_gaps_open(store: Store, calls: list[_Call]) -> None:
+    """Only `gaps.confirm` lifts the freeze of a restore, since it takes the losses off first."""
+    lifting = any(type(ask.request) is Confirm for call in calls for ask in call.asks)
+    if lifting and gaps.unconfirmed(store):
+        raise Refused("the book was restored: `claimbook book confirm` shows what to confirm")

@@ -161,7 +161,7 @@ class Budgets:
         return self.desk.receipts(steps)
 
     def decide(self, request: Request, *, by: str | None = None, key: str | None = None) -> Receipt:
-        """Make any request."""
+        """Make any request, except to lift the freeze of a restore: `book confirm` does that."""
         return self.desk.decide(self._ask(request, by, key)).accepted()
 
     def meter(self, budget: int) -> Meter:

@@ -16,10 +16,20 @@ from eth_account.messages import encode_defunct
 from msgspec.structs import replace
 
 from claimbook import BadInput, Broken, Receipt, Refused, Unavailable
+from claimbook.ledger import gaps
 from claimbook.ledger.budgets import desk as front
 from claimbook.ledger.budgets.decisions import Outcome
 from claimbook.ledger.budgets.desk import Desk
-from claimbook.ledger.budgets.requests import SENDER, Ask, Dispatch, Reserve, Reverse, Share
+from claimbook.ledger.budgets.requests import (
+    SENDER,
+    Ask,
+    Confirm,
+    Dispatch,
+    Freeze,
+    Reserve,
+    Reverse,
+    Share,
+)
 from claimbook.ledger.signatures import Signer
 
 RACER = """
@@ -203,3 +213,21 @@ def test_processes_that_race_never_overspend(office):
 
             twins = race(*[reserve(budget, 1, f"once {budget}")] * 3)
             assert len({receipt.accepted().position for receipt in twins}) == 1
+
+
+def test_the_freeze_of_a_restore_is_not_lifted_in_passing(local, budgets):
+    budget = local.grant()
+    with local.book.writing() as writer:
+        gaps.freeze(writer, local.now)
+        restore = gaps.record(writer, gaps.Gap(budget), local.now)
+    with pytest.raises(Refused, match="claimbook book confirm"):
+        budgets.decide(Confirm())
+    with stalled(local) as desk:
+        asks = Ask(local.key.address, Confirm()), reserve(budget)
+        lifting, other = (desk.submit([ask]) for ask in asks)
+    assert isinstance(lifting.exception(), Refused)
+    assert other.result()[0].outcome.refused == "frozen"
+
+    gaps.confirm(local.book, restore, gaps.pending(local.book, [], 0).losses, local.key.address)
+    budgets.decide(Freeze())
+    budgets.decide(Confirm())  # this freeze hides no gap

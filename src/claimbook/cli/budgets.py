@@ -12,7 +12,7 @@ from typer import Argument, Option, Typer
 from claimbook.cli import output
 from claimbook.cli.options import BookOption, JsonOption, OptionalRpcOption
 from claimbook.cli.party import load_key
-from claimbook.ledger.errors import BadInput, Refused, Unavailable
+from claimbook.ledger.errors import BadInput, Unavailable
 
 if TYPE_CHECKING:
     from claimbook.bridge.parties.keys import Key
@@ -186,13 +186,8 @@ def confirm(
     book: BookOption, book_keystore: BookKeystoreOption = None, json: JsonOption = False
 ) -> None:
     """Lift a freeze, once every budget is narrowed by what the book may have missed."""
-    from claimbook.ledger import gaps
-    from claimbook.ledger.book import Book
     from claimbook.ledger.budgets.requests import Confirm
 
-    with Book.open(book) as opened, opened.reading() as store:
-        if gaps.unconfirmed(store):
-            raise Refused("the book was restored: `claimbook book confirm` shows what to confirm")
     with open_budgets(book, book_keystore) as budgets:
         receipt = budgets.decide(Confirm())
     if json:
