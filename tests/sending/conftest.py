@@ -114,7 +114,8 @@ class World(SimpleNamespace):
         return self.client("funder").escrow.deposit(self.march).locked / USDC
 
     def sent(self):
-        return int(self.anvil.call("eth_getTransactionCount", self.manager, "latest"), 16)
+        """The pool counts too, since a transaction is mined only a moment after it is sent."""
+        return int(self.anvil.call("eth_getTransactionCount", self.manager, "pending"), 16)
 
     def attempts(self, operation):
         with self.book.reading() as store:

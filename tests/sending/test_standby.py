@@ -53,10 +53,6 @@ def test_nothing_rests_on_a_commit_that_the_standby_lacks(world, pair):
     def hire():
         return sender.hire(world.budget, job, spender=world.boss)
 
-    def broadcast():
-        """The pool counts too: a transaction is mined a moment after it is sent."""
-        return int(world.anvil.call("eth_getTransactionCount", world.manager, "pending"), 16)
-
     notary = Wallet(world.node, world.keys["notary"])
     anchor(world.book, notary, world.create("AnchorLog"))
     kept = world.book.head()
@@ -66,12 +62,12 @@ def test_nothing_rests_on_a_commit_that_the_standby_lacks(world, pair):
         strand(primary, request, "terminate")  # the repeat, which has nothing to write
     strand(primary, sender.tick, "terminate")
     strand(primary, lambda: anchor(world.book, notary), "terminate")
-    assert (len(world.operations()), broadcast()) == (1, 0)
+    assert (len(world.operations()), world.sent()) == (1, 0)
 
     fail_over(world, *pair)
     assert world.book.head() == kept
     assert narrow().accepted().position == kept.position + 1
-    assert (hire().nonce, broadcast()) == (0, 1)
+    assert (hire().nonce, world.sent()) == (0, 1)
 
 
 def test_what_is_not_final_is_read_anew_when_the_book_has_gone_back(world, pair):
