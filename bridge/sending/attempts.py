@@ -81,7 +81,14 @@ class Attempt(NamedTuple):
     time: int
     cancels: bool
     bid: Bid
+    surcharge: int
+    """In gwei, what is allowed for the fees that a rollup charges apart from gas."""
     raw: bytes
+
+    @property
+    def gwei(self) -> int:
+        """What it counts for against the daily cap."""
+        return self.bid.gwei + self.surcharge
 
     @property
     def hash(self) -> str:
@@ -96,16 +103,20 @@ class GasCapReached(Unavailable):
 def of(store: Store, operation: int) -> list[Attempt]:
     """An operation's transactions, oldest first. At most one of them can be mined."""
     rows = store.query(
-        "SELECT time, cancels, gas, fee, tip, raw FROM attempt WHERE operation = ? ORDER BY turn",
+        "SELECT time, cancels, gas, fee, tip, surcharge, raw FROM attempt"
+        " WHERE operation = ? ORDER BY turn",
         operation,
     )
-    return [Attempt(time, bool(cancels), Bid(*bid), raw) for time, cancels, *bid, raw in rows]
+    return [
+        Attempt(time, bool(cancels), Bid(*bid), surcharge, raw)
+        for time, cancels, *bid, surcharge, raw in rows
+    ]
 
 
 def add(store: Store, sender: int, operation: int, attempt: Attempt, limits: Limits) -> None:
     """Store a transaction, and count the most that it can add to the day's cost."""
     earlier = of(store, operation)
-    more = max(0, attempt.bid.gwei - max((each.bid.gwei for each in earlier), default=0))
+    more = max(0, attempt.gwei - max((each.gwei for each in earlier), default=0))
     latest, spent = _total(store, sender, 2**62)
     now = max(attempt.time, latest)  # the clocks of several machines differ
     if more and (spent + more - _total(store, sender, now - DAY)[1]) * GWEI > limits.daily_gas:
@@ -117,6 +128,7 @@ def add(store: Store, sender: int, operation: int, attempt: Attempt, limits: Lim
         "time": now,
         "cancels": int(attempt.cancels),
         **attempt.bid._asdict(),
+        "surcharge": attempt.surcharge,
         "spent": spent + more,
         "raw": attempt.raw,
     }
@@ -129,12 +141,13 @@ def require_share(store: Store, sender: int, root: int, now: int, limits: Limits
     if _total(store, sender, 2**62)[1] - _total(store, sender, since)[1] < half:
         return
     rows = store.query(
-        "SELECT gas, fee, tip FROM attempt JOIN operation ON operation.id = attempt.operation"
+        "SELECT gas, fee, tip, surcharge FROM attempt"
+        " JOIN operation ON operation.id = attempt.operation"
         " JOIN record ON position = operation.hold"
         " WHERE attempt.sender = ? AND attempt.time > ? AND turn = 0 AND fund = ?",
         *(sender, since, root),
     )
-    if sum(Bid(*row).gwei for row in rows) >= half:
+    if sum(Bid(*bid).gwei + surcharge for *bid, surcharge in rows) >= half:
         raise GasCapReached("this mandate has used half of the daily gas cap: try again later")
 
 

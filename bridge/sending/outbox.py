@@ -15,8 +15,8 @@ from claimbook.bridge.parties.escrow import Escrow
 from claimbook.bridge.parties.keys import Key
 from claimbook.bridge.parties.outcomes import foresee
 from claimbook.bridge.parties.wallet import Room, unsigned
-from claimbook.bridge.sending import attempts, nonces, operations
-from claimbook.bridge.sending.attempts import Attempt, Bid, GasCapReached, Limits
+from claimbook.bridge.sending import attempts, nonces, operations, surcharges
+from claimbook.bridge.sending.attempts import GWEI, Attempt, Bid, GasCapReached, Limits
 from claimbook.bridge.sending.nonces import Account
 from claimbook.bridge.sending.operations import IN_FLIGHT, PATIENCE, Operation, Stage
 from claimbook.bridge.syncing.cursor import Source, follow
@@ -83,7 +83,7 @@ class Outbox:
         # Read before the simulation, so that each operation is in either the one or the other.
         mined = nonces.used(self._node, self.address, "latest")
         try:
-            bid = self._simulate(call)
+            bid, surcharge = self._simulate(call)
         except (Refused, Busy):
             if found := self.durably(earlier):  # its twin has been mined meanwhile
                 return found
@@ -109,7 +109,7 @@ class Outbox:
                     actor=actor,
                     now=self.now(),
                 )
-                attempt = self._sign(writer.store, operation, bid)
+                attempt = self._sign(writer.store, operation, bid, surcharge)
         if decision:
             decision.accepted()  # raised only now, when a refusal is on record
         with suppress(Unavailable):  # `push` sends the same bytes again
@@ -147,6 +147,7 @@ class Outbox:
         """Outbid an operation with an empty transaction. Whichever of them is mined decides."""
         self._require_ready()
         mined, market = nonces.used(self._node, self.address, "latest"), self._market()
+        surcharge = surcharges.surcharge(self._node, b"", market.gas)
         with self.book.writing() as writer:
             self._unfrozen(writer.store)
             operation = operations.find(writer.store, operation_id)
@@ -164,7 +165,7 @@ class Outbox:
             operation = operations.move(
                 writer, operation, Stage.CANCELLING, {}, now, due=now + PATIENCE, actor=actor
             )
-            attempt = self._sign(writer.store, operation, bid)
+            attempt = self._sign(writer.store, operation, bid, surcharge)
         with suppress(Unavailable):
             self._broadcast(attempt)
         return operation
@@ -183,8 +184,8 @@ class Outbox:
             raise Refused("the sender is frozen: see `claimbook review`")
         return account
 
-    def _simulate(self, call: Call) -> Bid:
-        """What to offer for a call that would change something if it were mined now."""
+    def _simulate(self, call: Call) -> tuple[Bid, int]:
+        """The bid and surcharge of a call that would change something if it were mined now."""
         rows = foresee(self.escrow, call, self.address)
         if None not in rows:
             raise Refused(next(row.text for row in rows if row))
@@ -197,9 +198,10 @@ class Outbox:
             base_fee = Room.latest(self._node).base_fee_per_gas
             if bid.fee < (market.fee if base_fee is None else int(base_fee, 16)):
                 raise Unavailable("gas costs more than the sender's fee cap: try again later")
-        if self.ether() < bid.gas * bid.fee:
+        surcharge = surcharges.surcharge(self._node, call.data, bid.gas)
+        if self.ether() < bid.gas * bid.fee + surcharge * GWEI:
             raise Unavailable(f"the sender, {checksummed(self.address)}, is out of ether for gas")
-        return bid
+        return bid, surcharge
 
     def _require_room(self, store: Store, call: Call, mined: int) -> None:
         """A simulation cannot see what is not mined, so no two such calls may be about one job."""
@@ -227,22 +229,25 @@ class Outbox:
         bid = market._replace(gas=last.bid.gas).outbidding(last.bid, highest)
         if bid is None:
             return last
+        with self.book.reading() as store:
+            data = b"" if last.cancels else operations.call_of(store, operation).data
+        surcharge = surcharges.surcharge(self._node, data, bid.gas)
         with self.book.writing() as writer:
             self._unfrozen(writer.store)
             latest = attempts.of(writer.store, operation.id)[-1]
             operation = operations.find(writer.store, operation.id)
             if latest != last or not operation.in_flight:
                 return latest  # another process got here first
-            return self._sign(writer.store, operation, bid)
+            return self._sign(writer.store, operation, bid, surcharge)
 
-    def _sign(self, store: Store, operation: Operation, bid: Bid) -> Attempt:
+    def _sign(self, store: Store, operation: Operation, bid: Bid, surcharge: int) -> Attempt:
         cancels = operation.state is Stage.CANCELLING
         fields: dict[str, Any] = {"to": checksummed(self.address)}
         if not cancels:
             call = operations.call_of(store, operation)
             fields = {"to": checksummed(call.escrow), "data": to_hex(call.data)}
         fields |= bid.fields | {"chainId": self.escrow.chain, "nonce": operation.nonce}
-        attempt = Attempt(self.now(), cancels, bid, self._key.sign_transaction(fields))
+        attempt = Attempt(self.now(), cancels, bid, surcharge, self._key.sign_transaction(fields))
         attempts.add(store, self.id, operation.id, attempt, self._limits)
         return attempt
 

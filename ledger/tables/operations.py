@@ -75,6 +75,8 @@ class Attempt(Table, table=True):
     gas: int = number()
     fee: int = number()
     tip: int | None = number()
+    surcharge: int = number()
+    """In gwei, what is allowed for the fees that a rollup charges apart from gas."""
     spent: int = number()
     """The most, in gwei, that the sender's transactions up to this one can cost together."""
     raw: bytes

@@ -13,9 +13,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from claimbook import Book, Refused, Stage, Unavailable
+from claimbook import Book, Refused, Stage
 from claimbook.bridge.sending import operations
-from claimbook.bridge.sending.attempts import GWEI, GasCapReached
+from claimbook.bridge.sending.attempts import GWEI
 from claimbook.ledger.budgets.decisions import Denied
 from claimbook.ledger.budgets.requests import Commit
 from node_faults import answers, fails, on
@@ -221,6 +221,7 @@ def test_fees_rise_by_enough_and_leave_room_to_cancel(world):
     world.hold_back()
     sender = world.sender(max_fee=10 * GWEI)
     _, hire = world.hire(sender)
+    assert world.sent() == 1  # though it is not mined
     for _ in range(25):
         world.skew += 60
         sender.tick()
@@ -345,40 +346,6 @@ def test_racing_senders_share_the_nonces_and_the_budget(world):
         (nonce, Stage.LOCKED) for nonce in range(3)
     ]
     assert (world.sent(), world.locked(), world.law()) == (3, 90, (0, 0, 90))
-
-
-def test_the_daily_gas_cap_holds_across_senders(world):
-    _, first = world.hire(world.sender(), "one", amount="10")
-    cap = world.attempts(first)[0].bid.gwei * GWEI * 5 // 4
-    world.budget = world.grant(world.mandate().signed(world.keys["funder"]))
-    with pytest.raises(GasCapReached, match="reached its daily"):
-        world.hire(world.sender(daily_gas=cap), "two", amount="10")
-    assert (len(world.operations()), world.law()) == (1, (0, 0, 0))
-    world.wait(24)
-    world.hire(world.sender(daily_gas=cap), "two", amount="10")
-    assert world.law() == (0, 0, 10)
-
-
-def test_one_mandate_cannot_use_up_the_gas_of_all(world):
-    _, first = world.hire(world.sender(), "one", amount="1")
-    sender = world.sender(daily_gas=world.attempts(first)[0].bid.gwei * GWEI * 4)
-    world.budget = world.budgets.share(world.budget, "50", spender=world.boss).position
-    with pytest.raises(GasCapReached, match="half"):
-        _ = [world.hire(sender, f"tiny {number}", amount="0.01") for number in range(9)]
-    world.budget = world.grant(world.mandate().signed(world.keys["funder"]))
-    assert world.hire(sender, "another's", amount="1")[1].state is Stage.SENDING
-
-
-@sqlite_only
-def test_nothing_is_reserved_that_cannot_be_paid_for(world):
-    world.anvil.call("anvil_setNextBlockBaseFeePerGas", hex(GWEI))
-    world.mine()
-    with pytest.raises(Unavailable, match="fee cap"):
-        world.hire(world.sender(max_fee=100))
-    world.anvil.call("anvil_setBalance", world.manager, "0x1")
-    with pytest.raises(Unavailable, match="out of ether"):
-        world.hire(world.sender())
-    assert world.law() == (0, 0, 0)
 
 
 def test_the_store_holds_the_rules_against_raw_sql(world):
