@@ -13,7 +13,7 @@ from claimbook.bridge.journal import mark_of
 from claimbook.bridge.parties.money import Units
 from claimbook.bridge.syncing.cursor import Source
 from claimbook.bridge.syncing.postings import post
-from claimbook.budgets import Budgets, signer
+from claimbook.budgets import Budgets
 from claimbook.demo.stage import Stage
 from claimbook.ledger import records
 from claimbook.ledger.assets import Asset
@@ -56,7 +56,7 @@ class Forger:
             if lose:
                 store.query("ROLLBACK TO before")
             name = state.founded(state.keyring(store)).book
-        self.kept += receipts.issue(signer(self.stage.key), name, decisions)
+        self.kept += receipts.issue(self.stage.key.signer, name, decisions)
         return decisions[0].position
 
     def accept(self, request: Request, outcome: Outcome, hold: int | None, *moves: Movement) -> int:

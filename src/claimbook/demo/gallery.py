@@ -11,7 +11,6 @@ from claimbook.bridge.checking.reconcile import reconcile
 from claimbook.bridge.checking.report import Amounts
 from claimbook.bridge.checking.trust import Trust
 from claimbook.bridge.checking.verify import verify
-from claimbook.budgets import signer
 from claimbook.demo.forger import Forger
 from claimbook.demo.stage import DECIMALS, Stage
 from claimbook.ledger.book import Book
@@ -171,7 +170,7 @@ def exhibit(stage: Stage, forge: Forgery, location: str | Path, package: Path) -
                 source, finding = name, named[0]
                 break
         hashes_pass = all(each.check != HISTORY for each in result.findings)
-        export(book, package, signer(stage.key))
+        export(book, package, stage.key.signer)
         exported = verify(package, trust, stage.node).verdict
         return Exhibit(
             culprit, sums_pass(book), hashes_pass, result.verdict, source, finding, exported

@@ -17,7 +17,6 @@ from claimbook.bridge.parties.documents import Address, Document
 from claimbook.bridge.parties.keys import Key
 from claimbook.bridge.parties.wallet import Wallet
 from claimbook.bridge.reads.cut import Missing
-from claimbook.budgets import signer
 from claimbook.service.app import PAGE
 
 _SCRIPT = '<script type="module" src="/demo/wallets.js"></script>'
@@ -58,7 +57,7 @@ def routes(node: Node, cast: Mapping[str, Key]) -> APIRouter:
 
     @router.post("/demo/wallets/{role}/sign")
     def sign(role: str, form: _Signing) -> str:
-        return signer(key_of(role)).sign(from_hex(form.message).decode(errors="replace"))
+        return key_of(role).signer.sign(from_hex(form.message).decode(errors="replace"))
 
     @router.post("/demo/wallets/{role}/send")
     def send(role: str, form: _Sending) -> str:
