@@ -1,4 +1,4 @@
 """Statements, the trial balance and trees of allocations: plain functions over a cut of the book.
 
-Nothing here writes to the book. `formats` turns what they return into lines of text.
+`formats` turns what they return into lines of text. Only `folios` writes, and only what is derived.
 """

@@ -9,13 +9,14 @@ import msgspec
 
 from claimbook.bridge import events as facts
 from claimbook.bridge.events import Event, decode
-from claimbook.bridge.statements.scopes import PAGE
 from claimbook.bridge.syncing.cursor import Source, sources
 from claimbook.bridge.terms import Cause, Role, funder_of
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.errors import Broken
 from claimbook.ledger.records import BOUNDARY, Movement
 from claimbook.ledger.store import Store
+
+PAGE = 512
 
 References = Callable[[str, str], str | None]
 """Gives a job's reference, if it is known, for an allocation's id and its agreement's hash."""
@@ -84,13 +85,12 @@ class Posting(NamedTuple):
 
 
 def postings(store: Store, positions: Iterator[int], start: int, end: int) -> Iterator[Posting]:
-    """Those of these records that moved money from `start` until `end`. Their times must rise."""
+    """Those of these records that moved money from `start` until `end`."""
     while page := list(islice(positions, PAGE)):
         rows = store.query(
             "SELECT time, position, journal, subject, fund, body FROM record"
-            " WHERE position = ANY(?) AND time >= ? ORDER BY position",
-            page,
-            start,
+            " WHERE position = ANY(?) AND time >= ? AND time < ? ORDER BY position",
+            *(page, start, end),
         )
         if not rows:
             continue
@@ -101,15 +101,13 @@ def postings(store: Store, positions: Iterator[int], start: int, end: int) -> It
             [row[1] for row in rows],
         ):
             movements.setdefault(position, []).append((source, target, int(amount)))
-        assets = assets_of(store, {row[4] for row in rows})
+        assets = _assets_of(store, {row[4] for row in rows})
         for time, position, journal, subject, fund, body in rows:
-            if time >= end:
-                return
             if moved := movements.get(position):
                 yield Posting(time, position, journal, subject, assets[fund], body, moved)
 
 
-def assets_of(store: Store, funds: Iterable[int]) -> dict[int, Asset]:
+def _assets_of(store: Store, funds: Iterable[int]) -> dict[int, Asset]:
     """The asset of each of these funds."""
     rows = store.query(
         "SELECT fund.id, chain, token, symbol, decimals FROM fund"
@@ -139,14 +137,14 @@ def explain(
             for position, body in store.query(
                 "SELECT position, body FROM record WHERE position = ANY(?)", subjects or [0]
             )
-            if type(fact := observed(position, body).fact) is facts.Locked
+            if type(fact := _observed(position, body).fact) is facts.Locked
         }
         for posting in page:
             lock = locks.get(posting.subject)
             yield from _entries(posting, lock, escrows[posting.journal], payee, references)
 
 
-def observed(position: int, body: bytes) -> Event:
+def _observed(position: int, body: bytes) -> Event:
     """The event that a record holds."""
     try:
         return decode(body)
@@ -161,7 +159,7 @@ def _entries(
     reader: str | None,
     references: References | None,
 ) -> Iterator[Entry]:
-    event = observed(posting.position, posting.body)
+    event = _observed(posting.position, posting.body)
     block, _, transaction, _ = event.provenance
     cause = Cause(event.fact.cause) if type(event.fact) is facts.Settled else None
     actor = _actor_for(reader, event.by, lock) if reader and lock else event.by

@@ -4,7 +4,6 @@
 Neither holds more than a page of the history at a time.
 """
 
-import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from itertools import dropwhile
 from math import gcd
 from typing import NamedTuple
 
-from claimbook.bridge.checking.report import Amounts
+from claimbook.bridge.statements import finding
 from claimbook.bridge.statements.entries import (
     Entry,
     Item,
@@ -20,11 +19,11 @@ from claimbook.bridge.statements.entries import (
     References,
     account_of,
     explain,
-    postings,
 )
 from claimbook.bridge.statements.periods import Finality, Period, finality
-from claimbook.bridge.statements.scopes import Scope, journals, positions
+from claimbook.bridge.statements.scopes import Scope, journals
 from claimbook.ledger.assets import Asset
+from claimbook.ledger.errors import Refused
 from claimbook.ledger.store import Store
 
 ACCOUNTS = "free", "locked", "payable", "refundable", "paid", "refunded", "deposited"
@@ -73,25 +72,27 @@ class Statement(NamedTuple):
         return (*EARNINGS, Item.COLLECTION) if self.scope.payee else tuple(Item)
 
 
-def statement(store: Store, scope: Scope, period: Period) -> Statement:
-    """Add up a period, and all that came before it."""
+def statement(store: Store, scope: Scope, period: Period, *, most: int | None = None) -> Statement:
+    """Add up a period, and all that came before it. It is refused once it passes `most` entries."""
     assets: defaultdict[Asset, Summary] = defaultdict(Summary)
     payee, start = scope.payee, period.start
 
     def within() -> Iterator[Posting]:
-        for posting in _postings(store, scope, 0, period.end):
+        for posting in finding.until(store, scope, start, period.end):
             if posting.time >= start:
                 yield posting
                 continue
             for source, target, amount in posting.movements:
                 if payee is None or target.endswith(payee):
                     opening = assets[posting.asset].opening
-                    move(opening, account_of(source), account_of(target), amount)
+                    _move(opening, account_of(source), account_of(target), amount)
 
     count, span = 0, None
     for entry in explain(store, within(), payee):
+        if count == most:
+            raise Refused(f"a statement has at most {most:,} entries: ask for fewer days")
         summary = assets[entry.asset]
-        move(summary.change, entry.source, entry.target, entry.amount)
+        _move(summary.change, entry.source, entry.target, entry.amount)
         summary.totals[entry.item] += entry.amount
         summary.largest = max(summary.largest, entry.amount)
         summary.grain = gcd(summary.grain, entry.amount)
@@ -112,31 +113,12 @@ def entries(
 
     A record's entries share a position, so stop only where the position changes.
     """
-    posted = _postings(store, scope, max(period.start, after[0]), period.end)
+    posted = finding.between(store, scope, max(period.start, after[0]), period.end)
     unread = dropwhile(lambda posting: (posting.time, posting.position) <= after, posted)
     return explain(store, unread, scope.payee, references)
 
 
-def deposit_history(store: Store, deposit: str) -> Iterator[tuple[int, Amounts]]:
-    """The time of each change to a deposit, with what was then paid, refunded, locked and free."""
-    balances: Counter[str] = Counter()
-    for posting in _postings(store, Scope.parse(deposit=deposit), 0, Period().end):
-        for source, target, amount in posting.movements:
-            balances.update({source.partition(":")[0]: -amount, target.partition(":")[0]: amount})
-        yield posting.time, Amounts.from_balances(balances)
-
-
-def move(balances: Counter[str], source: str, target: str, amount: int) -> None:
+def _move(balances: Counter[str], source: str, target: str, amount: int) -> None:
     """Apply a movement. `deposited` grows by what leaves it."""
     balances[source] += amount if source == "deposited" else -amount
     balances[target] += amount
-
-
-def _postings(store: Store, scope: Scope, start: int, end: int) -> Iterator[Posting]:
-    # Positions follow time only within one escrow: another may join the book long after it began.
-    return heapq.merge(
-        *(
-            postings(store, positions(store, scope, journal), start, end)
-            for journal in journals(store, scope)
-        )
-    )

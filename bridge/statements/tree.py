@@ -1,19 +1,21 @@
 """Allocations and their children. A child is paid from its own deposit, never by its parent."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from claimbook.bridge.statements.entries import Entry, References, explain, postings
+from claimbook.bridge.statements.finding import pages
 from claimbook.bridge.statements.periods import NEVER
-from claimbook.bridge.statements.scopes import PAYOUT_COLUMNS, pages, parse_id, payouts, shortened
+from claimbook.bridge.statements.scopes import parse_id, shortened
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.errors import BadInput, Broken
 from claimbook.ledger.store import Row, Store
 
 # Asked for `parent = id`, PostgreSQL scans the table for each row once a parent has many children.
 _ALLOCATIONS = (
-    f"SELECT {PAYOUT_COLUMNS}, state, id, parent, beneficiary,"
+    "SELECT position, fund, latest, (SELECT kind FROM record WHERE position = latest),"
+    " state, id, parent, beneficiary,"
     " (SELECT child.parent = allocation.id FROM allocation AS child"
     " WHERE child.parent >= allocation.id ORDER BY child.parent LIMIT 1) FROM allocation"
 )
@@ -118,7 +120,7 @@ def _money(
     store: Store, page: list[Row], references: References | None
 ) -> tuple[dict[str | None, Entry], dict[str | None, Counter[str]]]:
     """Each allocation's lock, and what its own entries have left in each account."""
-    records = sorted(each for lock, paid in payouts(store, page).items() for each in (lock, *paid))
+    records = sorted(each for lock, paid in _payouts(store, page).items() for each in (lock, *paid))
     locks: dict[str | None, Entry] = {}
     balances: dict[str | None, Counter[str]] = {}
     for entry in explain(store, postings(store, iter(records), 0, NEVER), None, references):
@@ -126,3 +128,22 @@ def _money(
         held = balances.setdefault(entry.allocation, Counter())
         held.update({entry.source: -entry.amount, entry.target: entry.amount})
     return locks, balances
+
+
+def _payouts(store: Store, allocations: list[Row]) -> dict[int, list[int]]:
+    """Each allocation's settlement and collections."""
+    found: dict[int, list[int]] = {}
+    collected: defaultdict[int, dict[int, int]] = defaultdict(dict)
+    for allocation, fund, latest, kind, *_ in allocations:
+        found[allocation] = [latest] if kind == "settled" else []
+        if kind == "collected":
+            collected[fund][allocation] = latest
+    # Only after a collection is the settlement not the latest record, and has to be looked for.
+    for fund, ends in collected.items():
+        for subject, position in store.query(
+            "SELECT subject, position FROM record WHERE fund = ? AND position BETWEEN ? AND ?"
+            " AND subject = ANY(?) AND kind IN ('settled', 'collected') ORDER BY position",
+            *(fund, min(ends), max(ends.values()), list(ends)),
+        ):
+            found[subject].append(position)
+    return found

@@ -35,6 +35,7 @@ from .bridge.sending.operations import Operation as Operation
 from .bridge.sending.operations import Stage as Stage
 from .bridge.sending.review import review as review
 from .bridge.sending.sender import Sender as Sender
+from .bridge.statements.folios import carry_forward as carry_forward
 from .bridge.statements.periods import Period as Period
 from .bridge.statements.scopes import Scope as Scope
 from .bridge.statements.statement import entries as entries
@@ -45,6 +46,7 @@ from .bridge.syncing.follow import Follower as Follower
 from .bridge.syncing.sync import Bridge as Bridge
 from .bridge.syncing.sync import SyncReport as SyncReport
 from .bridge.syncing.sync import sync as sync
+from .bridge.terms import Role as Role
 from .bridge.terms import State as State
 from .budgets import Budgets as Budgets
 from .budgets import found as found

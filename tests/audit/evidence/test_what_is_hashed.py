@@ -24,6 +24,7 @@ ACCOUNT = f"{WORD}(:{ADDRESS}|:[0-9]+)?"
 WORDS = f"{WORD}( {WORD})*"
 KEYED = "[0-9a-f]{32,}"
 DIGEST = ".{32}"
+SUMS = r'[\[\]{}":, 0-9a-z]+'
 NOTE = "free text: it can be erased, and is in no record"
 SECRET = "random bytes that are in no record"
 SYMBOL = "what a token's contract tells everyone"
@@ -42,6 +43,7 @@ COLUMNS = {
     "cursor": {"halted": NOTE},
     "deposit": {"id": HASH, "manager": ADDRESS},
     "envelope": {"call": CALL, "seen_hash": HASH},
+    "folio": {"scope": f"{WORD}( {ADDRESS}| {HASH})?", "positions": SUMS, "carried": SUMS},
     "journal": {"address": ADDRESS},
     "keyring": {"book": HASH, "key": ADDRESS, "operators": f"{ADDRESS}( {ADDRESS})+"},
     "movement": {"source": ACCOUNT, "target": ACCOUNT},

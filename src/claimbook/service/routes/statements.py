@@ -15,7 +15,7 @@ from claimbook.bridge.statements import statement as statements
 from claimbook.bridge.statements.periods import Period
 from claimbook.bridge.statements.scopes import Scope
 from claimbook.ledger import notes
-from claimbook.ledger.errors import Refused, Unavailable
+from claimbook.ledger.errors import Unavailable
 from claimbook.service.callers import Reader, Served
 
 router = APIRouter(prefix="/api", tags=["statements"])
@@ -58,9 +58,7 @@ def statement(
             kept = notes.find(cut.store, "agreement", {allocation: agreement})
             return Agreement.model_validate_json(kept[allocation]).reference if kept else None
 
-        found = statements.statement(cut.store, scope, period)
-        if found.entries > MOST_ENTRIES:
-            raise Refused(f"a statement has at most {MOST_ENTRIES:,} entries: ask for fewer days")
+        found = statements.statement(cut.store, scope, period, most=MOST_ENTRIES)
         entries = statements.entries(cut.store, scope, period, reference)
         writer = import_module(f"claimbook.bridge.statements.formats.as_{form}")
         text = "".join(f"{line}\n" for line in writer.statement(found, entries))

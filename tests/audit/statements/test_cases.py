@@ -3,35 +3,24 @@
 import csv
 import io
 import json
-import tracemalloc
-from collections import deque
 from datetime import datetime
 from decimal import Decimal, localcontext
-from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
-from unittest.mock import Mock
 
 import pytest
 from beancount import loader
 from beancount.core.data import Balance, Transaction
 
-from claimbook import Agreement, Book, Budgets, Key
-from claimbook.bridge.abi import contract, from_hex, keccak
-from claimbook.bridge.checking.anchors import logs
-from claimbook.bridge.events import decode
+from claimbook import Book, Budgets, Key
 from claimbook.bridge.parties.agreements import job_file
-from claimbook.bridge.statements.formats import as_beancount, as_csv, as_json, as_table
 from claimbook.bridge.statements.periods import Period
 from claimbook.bridge.statements.scopes import Scope
-from claimbook.bridge.statements.statement import entries, statement
-from claimbook.bridge.statements.tree import tree
-from claimbook.bridge.syncing import cursor, postings
-from claimbook.bridge.terms import Cause, Role, allocation_id, deposit_id
+from claimbook.bridge.statements.statement import statement
+from claimbook.bridge.syncing import cursor
+from claimbook.bridge.terms import Role
 from claimbook.budgets import found
 from claimbook.ledger.amounts import LARGEST
 from claimbook.ledger.assets import Asset
-from claimbook.ledger.succession import stored_terms
 
 FUNDER, AGENT, VERIFIER, ARBITER, USDC = ("0x" + digit * 40 for digit in "12345")
 HUGE = 10**30 + 1
@@ -39,92 +28,6 @@ HUGE = 10**30 + 1
 
 def at(moment):
     return int(datetime.fromisoformat(moment).timestamp())
-
-
-def word(value):
-    return from_hex(value).rjust(32, b"\0") if isinstance(value, str) else int(value).to_bytes(32)
-
-
-class Script:
-    """An escrow's events, as the contract would log them."""
-
-    def __init__(self, chain=1):
-        self.source = cursor.Source(chain, "0x" + "e" * 40)
-        self.now = at("2027-01-15T12:00Z")
-        self.events, self.tokens, self._mark = [], {USDC: ("USDC", 6)}, bytes(28)
-
-    def deposit(self, amount, token=USDC):
-        ref = f"0x{len(self.events):064x}"
-        deposit = deposit_id(*self.source, FUNDER, ref)
-        self._log("Deposited", deposit, FUNDER, ref, token, amount)
-        return deposit
-
-    def lock(self, deposit, amount, reference=None, *, fees=(0, 0), parent=None):
-        job = Agreement(
-            format="claimbook-agreement-1",
-            reference=reference or f"job {len(self.events)}",
-            task="",
-            criteria="",
-            chain=self.source.chain,
-            escrow=self.source.address,
-            token=USDC,
-            funder=FUNDER,
-            deposit=deposit,
-            parent=parent and parent.id,
-            beneficiary=AGENT,
-            amount=amount,
-            claim_by=self.now,
-            claim_optional=True,
-            verifier=VERIFIER,
-            verifier_fee=fees[0],
-            verdict_window=1,
-            silence="pays",
-            arbiter=ARBITER,
-            dispute_fee=fees[1],
-            dispute_window=1,
-            ruling_window=1,
-            drafted=0,
-            salt="0x" + "7" * 64,
-        )
-        self._log("Locked", job.id, FUNDER, *job.terms, *job.job)
-        return job
-
-    def lock_many(self, like, count, *, chained=False):
-        """More jobs like this one, under it or each under the last."""
-        parent, terms, job = like.id, like.terms, like.job
-        for _ in range(count):
-            job = job._replace(ref=f"0x{len(self.events):064x}")
-            child = allocation_id(like.deposit, job.ref)
-            self._log("Locked", child, FUNDER, *terms._replace(parent=parent), *job)
-            parent = child if chained else parent
-
-    def settle(self, job, award, *, borne=0, unpaid=()):
-        shares = award - borne, job.verifier_fee, job.dispute_fee
-        owed = sum(1 << role for role in unpaid)
-        refund = job.ceiling - sum(shares)
-        self._log("Settled", job.id, ARBITER, Cause.RULED, award, *shares, refund, owed)
-
-    def collect(self, job, role, amount):
-        self._log("Collected", job.id, AGENT, role, amount)
-
-    def post(self, location, final=None):
-        through = final and SimpleNamespace(number=final, time=final)
-        with Book.open(location, create=True) as book:
-            postings.post(book, self.source, self.events, partial(map, self.tokens.get), through)
-        return location
-
-    def _log(self, name, subject, by, *fields):
-        topics = contract("Escrow").member(name).topic + word(subject)
-        rest = bytes(4) + self.now.to_bytes(12) + from_hex(by) + b"".join(map(word, fields))
-        sequence = len(self.events) + 1
-        self._mark = keccak(topics + self._mark + rest)[:22] + sequence.to_bytes(6)
-        provenance = sequence.to_bytes(8) + bytes(32) + keccak(self._mark) + bytes(8)
-        self.events.append(decode(provenance + topics + self._mark + rest))
-
-
-@pytest.fixture
-def script():
-    return Script()
 
 
 @pytest.fixture
@@ -327,7 +230,7 @@ def test_a_month_is_final_only_when_every_escrow_is_read_past_it(script, ask):
     script.post("book.db", final=end)
     assert not provisional()
 
-    other = Script(chain=2)
+    other = type(script)(chain=2)
     other.now -= 60
     other.deposit(2)
     other.post("book.db", final=end - 1)
@@ -420,126 +323,6 @@ def test_a_tree_may_be_deep_or_wide(script, ask, chained):
     assert depths == (list(range(1101)) if chained else [0] + [1] * 1100)
     assert shown["deposits"][0]["spending"]["locked"] == "1101"
     assert max(map(len, ask("tree").out.splitlines())) < 200
-
-
-@pytest.fixture
-def small_pages(monkeypatch):
-    for module in ("scopes", "entries"):
-        monkeypatch.setattr(f"claimbook.bridge.statements.{module}.PAGE", 32)
-
-
-def work(store, action):
-    """How much the database does for it: SQLite's instructions, or the rows PostgreSQL reads."""
-    if store.dialect == "sqlite":
-        steps = []
-        store._connection.set_progress_handler(lambda: steps.append(None), 1)
-        action()
-        return len(steps)
-    read = (
-        "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class"
-        " WHERE relnamespace = current_schema()::regnamespace"
-    )
-    [(before,)] = store.query(read)
-    action()
-    return int(store.query(read)[0][0]) - int(before)
-
-
-def test_the_work_of_a_statement_follows_its_deposit_and_not_the_book(
-    script, book_url, small_pages
-):
-    def grow(count):
-        for _ in range(count):
-            script.deposit(1)
-        script.lock_many(other, count)
-
-    def costs():
-        with Book.open(script.post(book_url)) as book:
-            with book.writing() as writer:
-                if writer.store.dialect == "postgresql":
-                    writer.store.query("ANALYZE")
-            with book.reading() as store:
-                return [
-                    work(store, partial(statement, store, Scope("deposit", each), Period()))
-                    for each in (deposit, other.deposit)
-                ]
-
-    other = script.lock(script.deposit(10**6), 1)
-    grow(200)
-    deposit = script.deposit(100)
-    script.settle(script.lock(deposit, 30), 20)
-    unchanged, growing = costs()
-    grow(1800)
-    still_unchanged, grown = costs()
-    assert 0 < still_unchanged <= min(1.05 * unchanged, 1000)
-    assert grown <= 10.5 * growing
-
-
-def test_nor_does_the_work_of_a_payees_or_of_finding_the_keys(script, book_url):
-    def costs(count):
-        for _ in range(count):
-            script.deposit(1)
-        script.lock_many(other, count)
-        with Book.open(script.post(book_url)) as book:
-            with book.writing() as writer:
-                for _ in range(count):
-                    writer.append("operation", b"{}", actor="sender")
-                writer.flush()
-                if writer.store.dialect == "postgresql":
-                    writer.store.query("ANALYZE")
-            with book.reading() as store:
-                verifiers = partial(statement, store, Scope("payee", VERIFIER), Period())
-                assert verifiers().entries == 1
-                jobs = verifiers, partial(stored_terms, store), partial(logs, store)
-                return sum(work(store, job) for job in jobs)
-
-    script.settle(script.lock(script.deposit(100), 30, fees=(1, 0)), 20)
-    other = script.lock(script.deposit(10**6), 1)
-    assert costs(1000) * 1.05 >= costs(2000) > 0
-
-
-@pytest.mark.parametrize("scope", [Scope("funder", FUNDER), Scope("payee", AGENT)])
-def test_short_deposits_share_a_query(script, book_url, small_pages, monkeypatch, scope):
-    early = script.lock(script.deposit(10**6), 1)
-    for jobs in [1] * 100 + [40, 0, 0, 70] + [1] * 100:
-        deposit = script.deposit(100)
-        for _ in range(jobs):
-            script.settle(script.lock(deposit, 1), 1)
-    script.settle(early, 1)
-    with Book.open(script.post(book_url)) as book, book.reading() as store:
-        whole = [e for e in entries(store, Scope(), Period()) if scope.payee in (None, e.payee)]
-        monkeypatch.setattr(store, "query", counted := Mock(wraps=store.query))
-        found = list(entries(store, scope, Period()))
-    assert [(e.position, e.item) for e in found] == [(e.position, e.item) for e in whole]
-    assert len(found) > 300
-    assert counted.call_count < 200  # fewer than there are deposits
-
-
-def test_the_work_of_a_wide_tree_follows_its_width(script, book_url):
-    def cost(more):
-        script.lock_many(root, more)
-        with Book.open(script.post(book_url)) as book:
-            with book.writing() as writer:
-                if writer.store.dialect == "postgresql":
-                    writer.store.query("ANALYZE")
-            with book.reading() as store:
-                return work(store, lambda: list(tree(store, root.id)))
-
-    root = script.lock(script.deposit(10**6), 1)
-    assert 5 * cost(400) > cost(800) > 0
-
-
-@pytest.mark.parametrize("form", [as_table, as_csv, as_json, as_beancount])
-def test_memory_does_not_follow_the_length_of_a_statement(script, tmp_path, small_pages, form):
-    job, peaks = script.lock(script.deposit(10**6), 1), []
-    for more in (300, 1200):
-        script.lock_many(job, more)
-        with Book.open(script.post(tmp_path / "book.db")) as book, book.reading() as store:
-            tracemalloc.start()
-            whole = store, Scope(), Period()
-            deque(form.statement(statement(*whole), entries(*whole)), maxlen=0)
-            peaks.append(tracemalloc.get_traced_memory()[1])
-            tracemalloc.stop()
-    assert peaks[1] < 1.5 * peaks[0]
 
 
 @pytest.mark.parametrize(

@@ -15,14 +15,14 @@ from beancount import loader
 import schedule
 import servers
 import workload
-from claimbook import Book, Node, parse_amount, reconcile
+from claimbook import Book, Node, carry_forward, parse_amount
 from claimbook.bridge.abi import keccak, to_hex
-from claimbook.bridge.statements import scopes
+from claimbook.bridge.statements import finding
 from claimbook.bridge.statements.entries import Item
 from claimbook.bridge.statements.formats import as_beancount
 from claimbook.bridge.statements.periods import Period
 from claimbook.bridge.statements.scopes import Scope
-from claimbook.bridge.statements.statement import deposit_history, entries, statement
+from claimbook.bridge.statements.statement import entries, statement
 from claimbook.bridge.statements.trial import trial_balance
 from claimbook.bridge.syncing.sync import sync
 
@@ -43,6 +43,7 @@ def played(tmp_path_factory):
         path = tmp_path_factory.mktemp("statement") / "book.db"
         with Book.open(path, create=True) as book:
             sync(book, Node(anvil.url), play.escrow)
+            carry_forward(book)
             yield SimpleNamespace(
                 anvil=anvil,
                 escrow=play.escrow,
@@ -69,7 +70,7 @@ def _transfers(anvil, play):
 
 @pytest.fixture
 def store(played, monkeypatch):
-    monkeypatch.setattr(scopes, "PAGE", 7)
+    monkeypatch.setattr(finding, "PAGE", 7)
     with played.book.reading() as store:
         yield store
 
@@ -146,13 +147,6 @@ def test_the_trial_balance_agrees_with_the_statement(store):
             asset: {account: amount for account, amount in summary.closing.items() if amount}
             for asset, summary in statement(store, Scope(), period).assets.items()
         }
-
-
-def test_a_deposits_history_ends_where_reconciliation_does(played, store):
-    for deposit in reconcile(played.book, None).deposits:
-        history = list(deposit_history(store, deposit.id))
-        assert history[0][1].free == deposit.amounts.deposited
-        assert history[-1][1] == deposit.amounts
 
 
 def test_entries_can_be_read_on_from_any_record(store):
