@@ -87,6 +87,8 @@ def test_a_key_in_a_variable_comes_before_the_files_keystore(options):
         ('rcp = "a"', "sets 'rcp', which is no option"),
         ('[claim]\naward = "all"', "sets 'award', which is no option"),
         ("[lock]\namount = 12.50", "may have been rounded"),
+        (f"[lock]\nverifier = 0x{'ab' * 20}", "gives 'verifier' as a number"),
+        (f"[sync]\nescrow = [0x{'ab' * 20}]", "gives 'escrow' as a number"),
         ('[lock]\namount = ["1", "2"]', "several values"),
         ('max-fee = "1"\nmax_fee = "2"', "twice"),
         ("rpc = http://node", "cannot read claimbook.toml"),

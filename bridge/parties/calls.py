@@ -156,7 +156,10 @@ class _Bundle(Document):
 def read_calls(path: Path) -> list[Call]:
     """The calls in a file that holds `{"calls": [...]}`."""
     bundle = _Bundle.of(read_json(path), f"{path} is not a file of signed steps")
-    return [Call.from_json(each) for each in bundle.calls]
+    try:
+        return [Call.from_json(each) for each in bundle.calls]
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
 
 
 def plain(parameters: Sequence[Parameter], values: Sequence[Any]) -> dict[str, Any]:

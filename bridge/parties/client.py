@@ -100,7 +100,7 @@ class Client:
         job: Agreement,
         *,
         tokens: Collection[str],
-        verifiers: Collection[str] | None = None,
+        judges: Collection[str] | None = None,
         allow_short_windows: bool = False,
     ) -> Check:
         """Whether it is safe to start on a job, for one who takes these tokens and judges."""
@@ -108,7 +108,7 @@ class Client:
             job,
             beneficiary=self.address,
             tokens=tokens,
-            verifiers=verifiers,
+            judges=judges,
             allow_short_windows=allow_short_windows,
         )
 

@@ -1,8 +1,10 @@
 """The JSON documents that parties hand to each other: their field types, and their files."""
 
+import json
 import os
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -87,10 +89,20 @@ def read_text(path: Path) -> str:
 
 def read_json(path: Path) -> Any:
     """The values in a JSON file."""
+    text = read_text(path)
     try:
-        return msgspec.json.decode(read_text(path))
-    except (msgspec.DecodeError, RecursionError) as error:
+        values = msgspec.json.decode(text)
+        json.loads(text, object_pairs_hook=_require_distinct)  # msgspec takes the last of two
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise BadInput(f"cannot read {path}: {error}") from None
+    return values
+
+
+def _require_distinct(pairs: list[tuple[str, object]]) -> None:
+    """Or else a person could read one task in a job file, and the chain hold another's hash."""
+    for name, count in Counter(name for name, _ in pairs).most_common(1):
+        if count > 1:
+            raise ValueError(f"it gives {name[:60]!r} twice")
 
 
 def create(files: Mapping[Path, object]) -> None:

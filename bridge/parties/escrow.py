@@ -207,12 +207,12 @@ class Escrow:
         *,
         beneficiary: str,
         tokens: Collection[str],
-        verifiers: Collection[str] | None = None,
+        judges: Collection[str] | None = None,
         allow_short_windows: bool = False,
     ) -> Check:
         """Whether `beneficiary` can start on a job, if it takes these tokens and these judges.
 
-        An arbiter can overturn any verdict, so it must be among the `verifiers` too.
+        An arbiter can overturn any verdict, so it must be among the `judges` as the verifier must.
         """
         standing, deposit = self.standing(job), self.find_deposit(job.deposit)
         # The escrow vouches for every term but the token, which only the deposit can confirm.
@@ -222,7 +222,7 @@ class Escrow:
         funded = is_open and (self.balance(job.token, self.address) or 0) >= job.ceiling
         final = matches and self._is_final(standing)
         accepted = job.token in _addresses(tokens)
-        judges = {"verifier": job.verifier} | ({"arbiter": job.arbiter} if job.arbiter else {})
+        bench = {"verifier": job.verifier} | ({"arbiter": job.arbiter} if job.arbiter else {})
         waiting = standing.state is State.LOCKED
         mine = job.beneficiary == parse_address(beneficiary)
         problems = {
@@ -235,9 +235,9 @@ class Escrow:
             f"it pays {checksummed(job.beneficiary)}, not you": not mine,
             f"its token, {checksummed(job.token)}, is not one that you accept": not accepted,
         }
-        for role, judge in judges.items():
+        for role, judge in bench.items():
             problem = f"its {role}, {checksummed(judge)}, is not one that you accept"
-            problems[problem] = verifiers is not None and judge not in _addresses(verifiers)
+            problems[problem] = judges is not None and judge not in _addresses(judges)
         for step, window in job.windows.items():  # one second for the verdict forces silence
             problem = f"it leaves only {format_duration(window)} for the {step}"
             problems[problem] = window < SHORTEST_WINDOW and not allow_short_windows
@@ -249,7 +249,7 @@ class Escrow:
             matches=matches,
             verifier=job.verifier,
             arbiter=job.arbiter,
-            funder_judges=not {job.funder, deposit and deposit.manager}.isdisjoint(judges.values()),
+            funder_judges=not {job.funder, deposit and deposit.manager}.isdisjoint(bench.values()),
             silence=job.silence,
         )
 

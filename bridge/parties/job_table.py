@@ -26,6 +26,7 @@ _MISLEADING = {each.name for each in fields(Offer)} - {*REQUIRED, *OPTIONAL, "so
     "deposit",
     "parent",
 }
+_TOTAL = re.compile(r"(.+ )?((sub-?)?tota(l|ls|le|al)|sum(me|ma|a)?|gesamt\w*):?", re.IGNORECASE)
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([,.' ’])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[,.][0-9]+)?")  # noqa: RUF001
 
 
@@ -57,11 +58,10 @@ def read_offers(path: Path, shared: Mapping[str, Any]) -> list[Offer]:
 
 def _header(path: Path, text: str, required: list[str]) -> tuple[str, int, list[str]]:
     """The delimiter, and the header's row and names. A title may stand above it."""
-    top = text.splitlines()[:_HEADER_WITHIN]
+    top = [line[:5_000] for line in islice(io.StringIO(text, newline=""), _HEADER_WITHIN)]
     for delimiter in ",;\t|":
-        for number, cells in enumerate(
-            csv.reader((line[:5_000] for line in top), delimiter=delimiter), 1
-        ):
+        reader = csv.reader(top, delimiter=delimiter, skipinitialspace=True)
+        for number, cells in enumerate(reader, 1):
             names = [re.sub("[ -]+", "_", cell.strip().lower()) for cell in cells]
             names = [_ALIASES.get(name, name) for name in names]
             if not set(required) <= set(names):
@@ -94,6 +94,9 @@ def _cells(names: list[str], cells: list[str], marks: str) -> dict[str, str]:
     given = {name: cell for name, cell in pairs if cell and name in REQUIRED + OPTIONAL}
     if re.fullmatch(r"[0-9][.,][0-9]+E\+[0-9]+", given.get("reference", "")):
         raise BadInput(f"the reference {given['reference']} was rounded: format its column as text")
+    # With the beneficiary given as an option, nothing else tells such a row from a job.
+    if "beneficiary" not in given and _TOTAL.fullmatch(given.get("reference", "")):
+        raise BadInput(f"{given['reference']!r} looks like a sum of other rows: remove that row")
     if "amount" in given:
         given["amount"] = _plain_amount(given["amount"], marks)
     return given

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from eth_account import Account
 
 KEY_VARIABLE = "CLAIMBOOK_KEY"
-_CURVE_ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
 
 
 class Key:
@@ -24,7 +23,7 @@ class Key:
 
     def __init__(self, secret: str | bytes) -> None:
         digits = secret.hex() if isinstance(secret, bytes) else secret.strip().removeprefix("0x")
-        if not re.fullmatch("[0-9a-fA-F]{64}", digits) or not 0 < int(digits, 16) < _CURVE_ORDER:
+        if not re.fullmatch("[0-9a-fA-F]{64}", digits):
             raise BadInput("that is not a private key: expected 64 hex digits")
         self._secret = bytes.fromhex(digits)
         self.signer = Signer(self._secret)

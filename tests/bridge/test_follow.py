@@ -12,7 +12,7 @@ from claimbook.bridge.nodes.node import Node
 from claimbook.bridge.syncing import chains
 from claimbook.bridge.syncing.follow import Follower, Phase
 from claimbook.bridge.syncing.sync import Bridge, Waiting
-from claimbook.cli.sync import Crew
+from claimbook.cli.crew import Crew
 from claimbook.ledger.book import Book
 from node_faults import fails, finalized_at, other_hashes
 from proxy import HangUp, proxy

@@ -6,8 +6,7 @@ import subprocess
 from pathlib import Path
 
 import toolchain
-from claimbook import Book
-from claimbook.bridge.syncing.sync import sync
+from claimbook import Book, sync
 
 
 def test_they_work_only_where_a_uri_is_configured(world, tmp_path):

@@ -119,7 +119,7 @@ def test_check_names_each_reason_not_to_start(world):
     assert problems(world, job) == ""
     assert "not you" in problems(world, job, "stranger")
     assert "its token" in problems(world, job, tokens=[world.odd])
-    assert "its verifier" in problems(world, job, verifiers=[world.arbiter])
+    assert "its verifier" in problems(world, job, judges=[world.arbiter])
     for change in {"task": "Less"}, {"amount": job.amount + 1}, {"silence": "refunds"}:
         assert "does not match" in problems(world, job.model_copy(update=change))
     with pytest.raises(BadInput, match="is for chain 1,"):

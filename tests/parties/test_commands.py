@@ -59,11 +59,8 @@ def test_a_dispute_is_ruled_on(world, run, lock):
     assert run("agent", f"dispute {job}").status == 0
     assert run(None, f"show {job} --json").json["state"] == "disputed"
     assert run("arbiter", f"rule {job} --award 120").status == 0
-    assert [world.holds(each) for each in (world.agent, world.verifier, world.arbiter)] == [
-        120,
-        2,
-        5,
-    ]
+    held = [world.holds(each) for each in (world.agent, world.verifier, world.arbiter)]
+    assert held == [120, 2, 5]
 
 
 @pytest.mark.parametrize(("silence", "paid"), [("pays", 200), ("refunds", 0)])
@@ -87,6 +84,12 @@ def test_a_blocked_payee_is_owed_and_collects_later(world, run, lock):
     world.poke("UsdcLike", world.usdc, "setBlocked", world.agent, True)
     assert "200 USDC owed to the beneficiary" in run("verifier", f"verdict {job} --award all").out
     assert "to collect   200 USDC to the beneficiary" in run(None, f"show {job}").out
+    shown = run(None, f"show {job} --json").json
+    assert (shown["last_step"]["kind"], shown["last_step"]["unpaid"]) == (
+        "settled",
+        ["beneficiary"],
+    )
+    assert shown["terms"]["claim_by"] == shown["agreement"]["claim_by"]
     refused = run("stranger", f"collect {job}")
     assert (refused.status, "may block a party" in refused.err) == (1, True)
     world.poke("UsdcLike", world.usdc, "setBlocked", world.agent, False)

@@ -27,6 +27,8 @@ def read(tmp_path, text):
         "sep=;\nreference;beneficiary;amount;deadline\nlogo;0xA;1\u202f200,50;3d\n",
         "notes\tdeadline\tamount\tbeneficiary\treference\nurgent\t3d\t1,200.50\t0xA\tlogo\n",
         HEADER + '"logo","0xA","1200,50","3d"\n',
+        '"reference", "beneficiary", "amount", "deadline"\nlogo, 0xA, "1,200.50", 3d',
+        "March\u2028jobs\n" + HEADER + "logo,0xA,1200.50,3d",
     ],
 )
 def test_a_spreadsheets_file_reads_as_a_clean_one(tmp_path, text):
@@ -52,6 +54,15 @@ def test_a_spreadsheets_file_reads_as_a_clean_one(tmp_path, text):
 def test_what_is_unclear_is_refused_with_its_row(tmp_path, text, cause):
     with pytest.raises(BadInput, match=cause):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("label", ["Total", "GRAND TOTAL:", "March Subtotal", "Summe"])
+def test_a_row_of_totals_is_never_a_job(tmp_path, label):
+    shared = {"beneficiary": "0xA", "deadline": "3d", "verifier": "0xV", "silence": "pays"}
+    (path := tmp_path / "jobs.csv").write_text(f"reference,amount\na,1\nb,2\n{label},3")
+    with pytest.raises(BadInput, match=r"row 4: .* looks like a sum"):
+        read_offers(path, shared)
+    assert read(tmp_path, f"{HEADER}{label},0xA,3,3d") == [(label, "0xA", "3", "3d")]
 
 
 def test_deadlines_and_durations():

@@ -39,10 +39,8 @@ def test_the_locks_transaction_serves_on_a_node_without_old_logs(world, faulty):
     jobs, report = world.client("funder").lock_many("march", [world.offer()])
     world.client("agent").claim(jobs)
     faulty.faults = [pruned_receipts(before=report.rows[0].event.provenance.block + 1)]
-    escrow, transaction = (
-        Escrow(faulty.url, world.escrow),
-        report.rows[0].event.provenance.transaction,
-    )
+    escrow = Escrow(faulty.url, world.escrow)
+    transaction = report.rows[0].event.provenance.transaction
     with pytest.raises(Unavailable, match="ID@TRANSACTION"):
         recover(escrow, jobs[0].id)
     assert recover(escrow, transaction).job == jobs[0].job

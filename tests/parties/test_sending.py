@@ -204,10 +204,8 @@ def test_approval_is_exact_and_goes_through_zero(world):
     world.poke("OddToken", world.odd, "setFault", 1, "0x" + "00" * 20)  # no return value
     for _ in range(2):
         funds = world.client("funder").deposit(world.odd, "0.5", reference="odd")
-        assert (funds.free, world.ask(world.odd, "allowance", world.funder, world.escrow)) == (
-            5e17,
-            0,
-        )
+        allowed = world.ask(world.odd, "allowance", world.funder, world.escrow)
+        assert (funds.free, allowed) == (5e17, 0)
 
 
 def test_a_token_that_takes_a_fee_is_refused_in_words(world):

@@ -7,9 +7,8 @@ from types import SimpleNamespace
 import pytest
 from eth_account import Account
 
-from claimbook import Agreement, Call, Refused, State, Wallet
+from claimbook import Agreement, Call, Refused, State, Wallet, typed_data
 from claimbook.bridge.abi import checksummed, to_hex
-from claimbook.bridge.parties import signing
 
 
 def test_a_signed_verdict_never_covers_a_job_that_it_was_refused_for(world):
@@ -81,8 +80,9 @@ def test_an_erc_1271_wallet_claims_by_its_owners_signature(world):
     (call,), expiry = relayer.plan.claim(job), relayer.escrow.now() + 3600
 
     def claim(address, name):
-        owner = SimpleNamespace(address=address, sign=world.keys[name].sign)
-        return relayer.relay([signing.sign(call, owner, expiry)]).rows[0]
+        signature = world.keys[name].sign(typed_data(call, address, expiry))
+        signed = call.with_signature(checksummed(address), expiry, signature)
+        return relayer.relay([signed]).rows[0]
 
     assert "the signature is not" in claim(wallet, "agent").text
     assert "only the beneficiary" in claim(twin, "gasless").text
@@ -110,3 +110,10 @@ def test_an_eip_7702_account_signs_with_its_key_and_sends_its_own_steps(world):
     assert world.client("agent").claim(sent).rows[0].event.by == world.agent
     with pytest.raises(Refused, match="is claimed"):
         sponsored.give_up(sent)
+
+
+def test_a_job_file_that_says_two_things_is_refused(run, lock):
+    job = Path(lock("--task Anything"))
+    job.write_text(job.read_text().replace("{", '{"task": "A logo",', 1))
+    ran = run("agent", f"check {job} --accept {{usdc}}")
+    assert (ran.status, "gives 'task' twice" in ran.err) == (2, True)

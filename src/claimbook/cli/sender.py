@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from claimbook.cli import output
+from claimbook.cli.crew import Crew
 from claimbook.cli.options import BookOption, JsonOption, RpcOption
 from claimbook.cli.party import EscrowAddress, load_key
-from claimbook.cli.sync import Crew
 from claimbook.log import log, log_news, log_status
 
 if TYPE_CHECKING:
@@ -66,6 +66,12 @@ class Sending:
         )
         place = Escrow(Node(self.rpc), escrow)
         return Sender(book, place, key, funders=self.funders, limits=limits, keeper=keeper)
+
+    def open_for(self, book: "Book", subject: int | str) -> "Sender":
+        """The sender for the escrow of an operation or an allocation."""
+        from claimbook.bridge.sending.review import escrow_of
+
+        return self.open(book, escrow_of(book, subject).address)
 
 
 def sender(

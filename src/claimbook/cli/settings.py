@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 
 from typer.core import TyperGroup, TyperOption
 
+from claimbook.ledger.amounts import LARGEST
 from claimbook.ledger.errors import BadInput
 
 FILE = Path("claimbook.toml")
@@ -105,11 +106,17 @@ def _name(spelling: str) -> str:
 
 def _as_typed(name: str, value: object, *, many: bool) -> object:
     """A value as it would have been typed, so that the option reads it in its one way."""
+    if not isinstance(value, list):
+        return [_text(name, value)] if many else _text(name, value)
+    return [_text(name, each) for each in value] if many else partial(_not_one, name)
+
+
+def _text(name: str, value: object) -> str:
     if isinstance(value, float):
         raise BadInput(f"{FILE} has the number {value}, which may have been rounded: quote it")
-    if not isinstance(value, list):
-        return [str(value)] if many else str(value)
-    return list(map(str, value)) if many else partial(_not_one, name)
+    if isinstance(value, int) and value > LARGEST:  # TOML reads a bare 0x… as a number
+        raise BadInput(f"{FILE} gives {name!r} as a number, and an address or id is text: quote it")
+    return str(value)
 
 
 def _not_one(name: str) -> NoReturn:

@@ -101,7 +101,7 @@ def check(
         job,
         beneficiary=me,
         tokens=accept,
-        verifiers=trust or None,
+        judges=trust or None,
         allow_short_windows=allow_short_windows,
     )
     if as_json:

@@ -1,18 +1,14 @@
 """`claimbook sync`."""
 
 import gc
-import signal
 import sys
-import threading
-import time
-from collections.abc import Callable, Iterable
-from concurrent import futures
-from functools import partial
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
 from claimbook.cli import output
+from claimbook.cli.crew import Crew
 from claimbook.cli.options import BookOption, JsonOption, RpcOption
 from claimbook.ledger.errors import ClaimbookError, Unavailable
 from claimbook.log import log, log_status
@@ -121,38 +117,6 @@ def _follow(book: "Book", bridges: list["Bridge"], interval: float, unsorted: li
         crew.start(lambda stop: follow(latecomers(unsorted, bridges, stop)))
     signalled = crew.wait(lambda: all(each.status.phase is Phase.HALTED for each in followers))
     return 0 if signalled else 1
-
-
-class Crew:
-    """Threads that work until SIGTERM or SIGINT, or until one of them fails."""
-
-    def __init__(self) -> None:
-        self._stop, self._signals = threading.Event(), list[int]()
-        self._runs: list[futures.Future[None]] = []
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda received, _frame: self._signals.append(received))
-
-    def start(self, work: Callable[[threading.Event], None]) -> None:
-        """Begin work that ends soon after the event that it is given is set."""
-        from claimbook.bridge.nodes.patience import in_background
-
-        self._runs.append(in_background(partial(work, self._stop)))
-
-    def wait(self, pointless: Callable[[], bool] = bool) -> bool:
-        """Let them work, then stop them. Returns whether a signal ended it."""
-        from claimbook.bridge.nodes.patience import GRACE_SECONDS
-
-        while not (self._signals or pointless() or any(map(_failed, self._runs))):
-            time.sleep(0.1)
-        self._stop.set()
-        for run in futures.wait(self._runs, timeout=GRACE_SECONDS).done:
-            run.result()
-        log("info", "stopped")
-        return bool(self._signals)
-
-
-def _failed(run: futures.Future[None]) -> bool:
-    return run.done() and run.exception() is not None
 
 
 def _warn(message: str) -> None:

@@ -111,7 +111,7 @@ def check_job(agent: Agent, form: JobForm) -> Checked:
     """Before you work, find out whether a job is funded and final, for you, in the escrow and a
     token that your operator accepts. It gives the task too."""
     job = agent.job(form.job)
-    found = agent.client.check(job, tokens=agent.tokens, verifiers=agent.verifiers)
+    found = agent.client.check(job, tokens=agent.tokens, judges=agent.verifiers)
     return Checked(
         ok=bool(found),
         problems=list(found.problems),
