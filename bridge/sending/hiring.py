@@ -65,10 +65,8 @@ def _lock(store: Store, journal: int, job: Agreement, spender: str) -> Call:
         raise Refused("the job's parent is not in the book: it may not be final yet")
     # The escrow would allow any parent that the sender manages, and it manages many funders'.
     above = booked.terms(store, parent)
-    if funder_of(above.terms.deposit) != job.funder and parent.beneficiary not in (
-        spender,
-        job.funder,
-    ):
+    same_funder = funder_of(above.terms.deposit) == job.funder
+    if not same_funder and parent.beneficiary not in (spender, job.funder):
         raise Refused("neither the spender nor the funder is a party to the job's parent")
     return Call(job.chain, job.escrow, "lockUnder", (above.terms, above.job, job.terms, (job.job,)))
 

@@ -10,7 +10,6 @@ from claimbook.bridge.parties.calls import Call
 from claimbook.bridge.parties.escrow import Escrow
 from claimbook.bridge.parties.plans import STEP_GAS, Plan
 from claimbook.bridge.sending import booked, relaying
-from claimbook.bridge.sending.operations import Operation
 from claimbook.bridge.sending.outbox import Busy, Outbox
 from claimbook.bridge.syncing.cursor import read_cursor
 from claimbook.bridge.terms import Move
@@ -27,7 +26,7 @@ class Keeper:
         self._outbox, self._funders = outbox, sorted(funders)
         self._after = (0, 0)
 
-    def keep(self) -> list[Operation]:
+    def keep(self) -> None:
         """Send what is due on the next page. What would fail is simulated, and costs nothing."""
         outbox = self._outbox
         with outbox.book.reading() as store:
@@ -42,13 +41,10 @@ class Keeper:
             )
             jobs = [booked.terms(store, each) for each in page]
         self._after = (page[-1].due or 0, page[-1].position) if len(page) == AT_ONCE else (0, 0)
-        sent = []
         for call in due_calls(outbox.escrow, jobs):
-            with suppress(
-                Refused, Rejected, Busy
-            ):  # these are about one call, and hold up no other
-                sent.append(relaying.relay(outbox, call, SENDER))
-        return sent
+            # These are about one call, and hold up no other.
+            with suppress(Refused, Rejected, Busy):
+                relaying.relay(outbox, call, SENDER)
 
 
 def due_calls(escrow: Escrow, jobs: Sequence[Locked]) -> list[Call]:

@@ -14,7 +14,6 @@ from claimbook.bridge.syncing.cursor import Source, journal_id
 from claimbook.bridge.terms import funder_of
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets import state
-from claimbook.ledger.budgets.decisions import decode_body
 from claimbook.ledger.budgets.requests import SENDER, Ask, Grant, Hiring
 from claimbook.ledger.errors import Refused
 from claimbook.ledger.signatures import signer_of_digest
@@ -120,8 +119,7 @@ def hiring_grant(book: Book, node: Node, mandate: Mandate, key: str | None = Non
 
 def mandate_of(store: Store, root: int) -> Mandate | None:
     """The mandate behind a tree of budgets, from the record of its grant."""
-    [(body,)] = store.query("SELECT body FROM record WHERE position = ?", root)
-    grant = decode_body(body).request
+    grant = state.body(store, root).request
     if not isinstance(grant, Grant) or not isinstance(binding := grant.binding, Hiring):
         return None
     stated = {

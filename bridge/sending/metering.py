@@ -14,7 +14,7 @@ from claimbook.bridge.terms import State, funder_of
 from claimbook.ledger import assets
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets import state
-from claimbook.ledger.budgets.decisions import Denied, decode_body
+from claimbook.ledger.budgets.decisions import Denied
 from claimbook.ledger.budgets.desk import Desk
 from claimbook.ledger.budgets.requests import Ask, Close, Grant, Metering
 from claimbook.ledger.errors import Refused
@@ -88,8 +88,8 @@ def metered_total(book: Book, desk: Desk, source: Source, allocation: str, actor
                 raise
     with book.reading() as store:
         closed = state.budget(store, own[0].id).closed
-        [(body,)] = store.query("SELECT body FROM record WHERE position = ?", closed)
-    return Units(decode_body(body).outcome.claim)
+        assert closed
+        return Units(state.body(store, closed).outcome.claim)
 
 
 def claim_metered(

@@ -201,10 +201,8 @@ class Operations:
         return None, body.operation, ()
 
     def _begin(self, record: Record, call: _Call, due: int | None) -> None:
-        sender, require = (
-            self._senders.get(call.sender),
-            partial(self._require, record, record.position),
-        )
+        sender = self._senders.get(call.sender)
+        require = partial(self._require, record, record.position)
         if sender is None or call.function not in _EMITS or not call.subjects:
             raise Illegal("call", "an escrow's, by a known sender", call.function)
         require(not sender.frozen, "a sender that is not frozen")

@@ -141,7 +141,7 @@ class Sender:
 
     def serves(self, funder: str) -> bool:
         """Whether a funder is listed."""
-        return funder in self._funders
+        return funder.lower() in self._funders
 
     def ether(self) -> int:
         """What the key has for gas, in wei."""

@@ -64,7 +64,7 @@ def shown_by(receipts: Iterable[Receipt], store: Store, after: int) -> Losses:
                 f"the receipt for record {receipt.position} is not signed by this book's key:"
                 " if the key was rotated after the backup, rotate it again first"
             )
-        if receipt.hash in seen or _holds(store, receipt):
+        if receipt.hash in seen or _is_recorded(store, receipt):
             continue
         seen.add(receipt.hash)
         losses.decisions += 1
@@ -74,9 +74,8 @@ def shown_by(receipts: Iterable[Receipt], store: Store, after: int) -> Losses:
         if receipt.steps:
             holds[receipt.steps[0]].append(receipt)
         elif isinstance(request, ask.Close):
-            for root in state.bound_to(
-                store, state.budget(store, receipt.budgets[0]).bound_to or ""
-            ):
+            allocation = state.budget(store, receipt.budgets[0]).bound_to or ""
+            for root in state.bound_to(store, allocation):
                 losses.budgets[root.id].ended = True
         elif isinstance(request, Revoke) and request.budget <= after:
             losses.budgets[request.budget].ended = True
@@ -116,6 +115,6 @@ def _charge(losses: Losses, line: list[int], steps: list[Receipt], *, still_held
         loss.ended |= not (still_held or end or held)
 
 
-def _holds(store: Store, receipt: Receipt) -> bool:
+def _is_recorded(store: Store, receipt: Receipt) -> bool:
     rows = store.query("SELECT hash FROM record WHERE position = ?", receipt.position)
     return any(digest.hex() == receipt.hash for (digest,) in rows)

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from claimbook.ledger.budgets.decisions import decode_body
+from claimbook.ledger.budgets.decisions import Body, decode_body
 from claimbook.ledger.budgets.requests import Binding, Grant, Metering
 from claimbook.ledger.errors import Refused
 from claimbook.ledger.store import Row, Store
@@ -199,10 +199,15 @@ def descendants(store: Store, budget_id: int) -> list[Budget]:
     return found
 
 
+def body(store: Store, position: int) -> Body:
+    """What was asked at a decision's position, and the outcome."""
+    [(raw,)] = store.query("SELECT body FROM record WHERE position = ?", position)
+    return decode_body(raw)
+
+
 def binding(store: Store, fund: int) -> Binding | None:
     """What a tree of budgets is bound to. The record of its grant is the only copy."""
-    [(body,)] = store.query("SELECT body FROM record WHERE position = ?", fund)
-    grant = decode_body(body).request
+    grant = body(store, fund).request
     return grant.binding if type(grant) is Grant else None
 
 

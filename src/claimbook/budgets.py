@@ -54,8 +54,8 @@ class Budgets:
     """
 
     def __init__(self, book: Book, key: Key, clock: Callable[[], float] = time.time) -> None:
-        self.desk = Desk(book, key.signer, clock)
-        self._book, self._address, self._clock = book, key.address, clock
+        self.book, self.desk = book, Desk(book, key.signer, clock)
+        self._address, self._clock = key.address, clock
 
     def grant(
         self,
@@ -79,7 +79,7 @@ class Budgets:
         )
         if asset_id is None:
             self._ask(Grant(0, *terms, calls), by, key)  # bad input must register nothing
-            with self._book.writing() as writer:
+            with self.book.writing() as writer:
                 asset_id = self._find(asset)[0] or assets.register(writer, asset, self._address)
         return self.decide(Grant(asset_id, *terms, calls), by=by, key=key)
 
@@ -124,7 +124,7 @@ class Budgets:
         if first.outcome.refused != "revoked":
             first.accepted()
         # Its descendants are stopped now, and can have no more children. This frees their money.
-        with self._book.reading() as store:
+        with self.book.reading() as store:
             below = [each.id for each in state.descendants(store, budget) if not each.revoked]
         receipts = [first if below else first.accepted()]
         for start in range(0, len(below), LARGEST_BATCH):
@@ -134,7 +134,7 @@ class Budgets:
 
     def reconcile(self, hold: int, cost: Amount, *, key: str | None = None) -> Receipt:
         """Report, as its meter, the cost of a hold whose outcome was not known in time."""
-        with self._book.reading() as store:
+        with self.book.reading() as store:
             meter = self.meter(state.hold(store, hold).budget)
         return self.decide(Reconcile(hold, _units(meter.token, cost)), by=meter.name, key=key)
 
@@ -156,7 +156,7 @@ class Budgets:
 
     def receipts(self, hold: int) -> list[Receipt]:
         """A receipt for each step of a hold, also those taken at a deadline or by the sender."""
-        with self._book.reading() as store:
+        with self.book.reading() as store:
             steps = state.hold(store, hold).steps
         return self.desk.receipts(steps)
 
@@ -170,19 +170,19 @@ class Budgets:
 
     def show(self, budget: int) -> Budget:
         """A budget's limits and totals, in minor units."""
-        with self._book.reading() as store:
+        with self.book.reading() as store:
             return state.budget(store, budget)
 
     def token(self, budget: int) -> Token:
         """What a budget's amounts are in."""
-        with self._book.reading() as store:
+        with self.book.reading() as store:
             return _token(assets.registry(store)[state.budget(store, budget).asset])
 
     def sweep(self) -> list[Receipt]:
         """Apply the deadlines that have passed. Every other decision does this along the way."""
         receipts: list[Receipt] = []
         while True:
-            with self._book.writing() as writer:
+            with self.book.writing() as writer:
                 made = deadlines.sweep(writer, self._clock())
             receipts += self.desk.receipts([each.position for each in made]) if made else []
             if len(made) < deadlines.AT_ONCE:
@@ -209,7 +209,7 @@ class Budgets:
         token = parse_address(given.token)
         if not 0 <= given.chain < 2**63:
             raise BadInput(f"{given.chain} is not a chain's id")
-        with self._book.reading() as store:
+        with self.book.reading() as store:
             asset_id = assets.ids(store, given.chain, [token]).get(token)
             known = assets.registry(store)[asset_id] if asset_id else None
         if known is None:

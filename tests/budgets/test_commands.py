@@ -103,6 +103,13 @@ def test_a_long_list_comes_in_pages(cli, local, monkeypatch):
     assert rest["next"] is None
 
 
+def test_an_overspent_budget_says_by_how_much(cli, local):
+    local.spend(budget := local.grant(100), 80, cost=130)
+    shown = cli(f"budget show {budget} --book {local.url}")
+    assert shown.startswith(f"Budget {budget}: overspent\n")
+    assert "overruns of 0.30 are not covered" in shown
+
+
 def test_the_benchmark_gives_its_figures(postgres):
     figures = holds.measure(argparse.Namespace(seconds=0.05, runs=1))
     assert figures["batch_ratio"] > 0

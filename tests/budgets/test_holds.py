@@ -4,9 +4,9 @@ import pytest
 from eth_account import Account
 from eth_account.messages import encode_defunct
 
-from claimbook import Book, Denied, Refused, found
+from claimbook import Book, Denied, Refused, found, review
 from claimbook.ledger import copying, records
-from claimbook.ledger.budgets import deadlines, state
+from claimbook.ledger.budgets import state
 from claimbook.ledger.budgets.deciding import decide
 from claimbook.ledger.budgets.decisions import decode_body
 from claimbook.ledger.budgets.keys import release_message, rotation_message
@@ -75,24 +75,25 @@ def test_each_step_from_each_state(local, steps, refusals):
 
 
 def test_a_deadline_reverses_or_retains_but_never_releases_what_was_dispatched(office):
+    def listed():
+        return [int(item.id) for item in review(office.book, office.now).items]
+
     budget = office.grant(100)
     sent = office.hold(budget, 20, Dispatch)
     office.now += 1
     idle = office.hold(budget, 10)
     office.now += 59
-    assert office.sweep() == office.read(deadlines.overdue, office.now) == []
+    assert office.sweep() == listed() == []
     assert office.refusal(SWEEP, Reverse(idle)) == office.refusal(SWEEP, Retain(sent)) == "early"
 
     office.now += 2
-    [oldest] = office.read(deadlines.overdue, office.now, 1)
-    [second] = office.read(deadlines.overdue, office.now, 9, oldest)
-    assert (oldest.id, second.id) == (sent, idle)
+    assert listed() == [sent]
     assert office.refusal("meter", Dispatch(idle)) == "late"
     assert [decision.request for decision in office.sweep()] == [Retain(sent), Reverse(idle)]
 
     office.now += 10**8
     assert office.sweep() == []
-    assert [hold.id for hold in office.read(deadlines.overdue, office.now)] == [sent]
+    assert listed() == [sent]
     assert office.do("meter", Reconcile(sent, "5")).outcome.released == "15"
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from claimbook import Escrow, Limits, Refused, Sender, Stage, Unavailable
+from claimbook.bridge.abi import checksummed
 from claimbook.bridge.parties import signing
 from node_faults import CALL, answers, fails, on, when
 from proxy import HangUp
@@ -76,6 +77,10 @@ def test_the_relay_does_not_act_as_the_manager(world):
     with pytest.raises(Refused, match="does not serve"):
         sender.relay(signing.sign(deposit, world.keys["stranger"], expiry))
     assert world.sent() == 0
+    assert (sender.serves(checksummed(world.funder)), sender.serves(world.stranger)) == (
+        True,
+        False,
+    )
 
     place = Escrow(world.node, world.escrow)
     for name in "notary", "ann":

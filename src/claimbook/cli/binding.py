@@ -52,15 +52,14 @@ def bind(
     from claimbook.bridge.parties.times import parse_deadline
     from claimbook.bridge.sending.metering import metering_grant
     from claimbook.bridge.syncing.cursor import Source
-    from claimbook.ledger.book import Book
     from claimbook.ledger.budgets import state
 
     job = Agreement.read(file)
-    with open_budgets(book, book_keystore) as budgets, Book.open(book) as opened:
-        with opened.reading() as store:
+    with open_budgets(book, book_keystore) as budgets:
+        with budgets.book.reading() as store:
             grantor = state.founded(state.keyring(store)).key
         ask = metering_grant(
-            opened,
+            budgets.book,
             Source(job.chain, job.escrow),
             job.id,
             grantor=grantor,
@@ -86,12 +85,11 @@ def claim(
     """As beneficiary, close a job's budgets and claim what they committed."""
     from claimbook.bridge.parties.agreements import Agreement
     from claimbook.bridge.sending.metering import claim_metered
-    from claimbook.ledger.book import Book
 
     job = Agreement.read(file)
     client = connect(rpc, job.escrow, keystore, timeout)
-    with open_budgets(book, book_keystore) as budgets, Book.open(book) as opened:
-        report = claim_metered(opened, budgets.desk, client, job)
+    with open_budgets(book, book_keystore) as budgets:
+        report = claim_metered(budgets.book, budgets.desk, client, job)
     say_report(report, {job.id: {"reference": job.reference}}, json)
 
 
@@ -153,11 +151,10 @@ def grant(
     from claimbook.bridge.nodes.node import Node
     from claimbook.bridge.parties.documents import read_json
     from claimbook.bridge.sending.mandates import Mandate, hiring_grant
-    from claimbook.ledger.book import Book
 
     given = Mandate.of(read_json(file), f"{file} is not a mandate")
-    with open_budgets(book, book_keystore) as budgets, Book.open(book) as opened:
-        receipt = budgets.desk.decide(hiring_grant(opened, Node(rpc), given))
+    with open_budgets(book, book_keystore) as budgets:
+        receipt = budgets.desk.decide(hiring_grant(budgets.book, Node(rpc), given))
         say_result(budgets, [receipt.accepted()], json)
 
 

@@ -2,6 +2,8 @@
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -94,14 +96,9 @@ def nudge(
     json: JsonOption = False,
 ) -> None:
     """Send whatever is due on an allocation."""
-    from claimbook.bridge.sending.review import escrow_of
-    from claimbook.ledger.book import Book
-
     sending = Sending(rpc, funder, daily_gas, max_fee, sender_keystore)
-    with Book.open(book) as opened:
-        actor = _operator(opened, keystore, book_keystore)
-        sender = sending.open(opened, escrow_of(opened, allocation).address)
-        say_operations(sender.nudge(allocation, actor), json)
+    with _as_operator(book, keystore, book_keystore) as (opened, actor):
+        say_operations(sending.open_for(opened, allocation).nudge(allocation, actor), json)
 
 
 @review.command()
@@ -118,14 +115,9 @@ def cancel(
     json: JsonOption = False,
 ) -> None:
     """Outbid a stuck operation at its nonce. Its hold is released once that is final."""
-    from claimbook.bridge.sending.review import escrow_of
-    from claimbook.ledger.book import Book
-
     sending = Sending(rpc, funder, daily_gas, max_fee, sender_keystore)
-    with Book.open(book) as opened:
-        actor = _operator(opened, keystore, book_keystore)
-        sender = sending.open(opened, escrow_of(opened, operation).address)
-        say_operations([sender.cancel(operation, actor)], json)
+    with _as_operator(book, keystore, book_keystore) as (opened, actor):
+        say_operations([sending.open_for(opened, operation).cancel(operation, actor)], json)
 
 
 @review.command()
@@ -183,13 +175,8 @@ def release(
         raise BadInput(
             f"give a --signature from each of two operators: `claimbook review sign {hold}`"
         )
-    _close(
-        Release(hold, tuple(each.lower() for each in signature)),
-        book,
-        keystore,
-        book_keystore,
-        json,
-    )
+    request = Release(hold, tuple(each.lower() for each in signature))
+    _close(request, book, keystore, book_keystore, json)
 
 
 @review.command()
@@ -217,10 +204,8 @@ def resume(
     """Let a frozen sender go on, once nothing else uses its key."""
     from claimbook.bridge.nodes.node import Node
     from claimbook.bridge.sending import nonces
-    from claimbook.ledger.book import Book
 
-    with Book.open(book) as opened:
-        actor = _operator(opened, keystore, book_keystore)
+    with _as_operator(book, keystore, book_keystore) as (opened, actor):
         account = nonces.resume(opened, Node(rpc), sender, actor)
     if json:
         output.say_json(account._asdict())
@@ -238,10 +223,8 @@ def acknowledge(
 ) -> None:
     """Record that an unexplained event has been looked into. Narrow its budget first."""
     from claimbook.bridge.sending import strays
-    from claimbook.ledger.book import Book
 
-    with Book.open(book) as opened:
-        actor = _operator(opened, keystore, book_keystore)
+    with _as_operator(book, keystore, book_keystore) as (opened, actor):
         strays.acknowledge(opened, record, actor)
     if json:
         output.say_json({"acknowledged": record})
@@ -256,18 +239,24 @@ def _own_key(keystore: Path | None) -> str | None:
     return load_key(keystore).address if keystore or os.environ.get(KEY_VARIABLE) else None
 
 
-def _operator(book: "Book", keystore: Path | None, book_keystore: Path | None) -> str:
-    """Whom the history will name: an operator by their own key, or else the book's key."""
+@contextmanager
+def _as_operator(
+    book: str, keystore: Path | None, book_keystore: Path | None
+) -> Iterator[tuple["Book", str]]:
+    """The book, and whom its history will name: an operator by their own key, or else its key."""
+    from claimbook.ledger.book import Book
     from claimbook.ledger.budgets import state
 
-    with book.reading() as store:
-        keys = state.keyring(store)
-    if keys is None:  # a sender needs no `init`, and its book then has no operators
-        return load_key(keystore).address
-    actor = _own_key(keystore) or load_book_key(book_keystore).address
-    if not keys.is_operator(actor):
-        raise Refused(f"{actor} is not one of the book's operators")
-    return actor
+    with Book.open(book) as opened:
+        with opened.reading() as store:
+            keys = state.keyring(store)
+        if keys is None:  # a sender needs no `init`, and its book then has no operators
+            actor = load_key(keystore).address
+        else:
+            actor = _own_key(keystore) or load_book_key(book_keystore).address
+            if not keys.is_operator(actor):
+                raise Refused(f"{actor} is not one of the book's operators")
+        yield opened, actor
 
 
 def _close(
