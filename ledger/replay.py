@@ -7,7 +7,6 @@ may do is for a model to say.
 import re
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 
 import msgspec
 
@@ -16,6 +15,7 @@ from claimbook.ledger.assets import Asset
 from claimbook.ledger.errors import BadInput
 from claimbook.ledger.findings import Findings
 from claimbook.ledger.records import BOUNDARY, EMPTY, Head, Leg, Movement, Record
+from claimbook.ledger.shelf import Shelf
 
 HISTORY = "history"
 """The check that records are in order and chained."""
@@ -43,13 +43,12 @@ class Illegal(Exception):
         self.what, self.expected, self.found, self.subject = what, expected, found, subject
 
 
-@dataclass(slots=True)
-class Fund:
+class Fund(msgspec.Struct, array_like=True, gc=False):
     """A fund as the history has it."""
 
     name: str
     asset: int | None
-    balances: dict[str, int] = field(default_factory=dict)
+    balances: dict[str, int] = {}
     """The sum of each account's entries. The boundary's is negative."""
 
 
@@ -61,7 +60,7 @@ class Replay:
         self.findings = Findings()
         self.assets: dict[int, Asset] = {}
         self.asset_ids: dict[tuple[int, str], int] = {}
-        self.funds: dict[int, Fund] = {}
+        self.funds = Shelf(int, Fund)
         self.models: dict[str, Decide] = {assets.KIND: self._register_asset}
         """For each kind of record, what decides it. It raises `Illegal`, or gives the posting."""
 
@@ -79,12 +78,18 @@ class Replay:
                 posted += 1
         self.head = Head(page[-1].position, page[-1].hash)
         self.findings.cases.update({HISTORY: len(page), POSTINGS: posted})
+        self.funds.tidy()
 
     def name_of(self, fund: int | None) -> str:
         """What a finding calls a fund."""
         if fund is None:
             return "the book"
-        return self.funds[fund].name if fund in self.funds else f"fund {fund}"
+        return known.name if (known := self.funds.peek(fund)) else f"fund {fund}"
+
+    def asset_of(self, chain: int, token: str) -> Asset:
+        """A token as the history registered it."""
+        asset = self.asset_ids.get((chain, token))
+        return Asset(chain, token) if asset is None else self.assets[asset]
 
     def _decide(self, record: Record) -> Sequence[Movement]:
         decide = self.models.get(record.kind)
@@ -106,9 +111,11 @@ class Replay:
         return movements
 
     def _add_up(self, record: Record, fund: int, movements: Sequence[Movement]) -> None:
-        if fund not in self.funds:
-            self.funds[fund] = Fund(self.name_of(fund), None)
-        balances = self.funds[fund].balances
+        try:
+            balances = self.funds[fund].balances
+        except KeyError:
+            balances = {}
+            self.funds[fund] = Fund(self.name_of(fund), None, balances)
         for source, target, amount in movements:
             left = balances[source] = balances.get(source, 0) - amount
             if target in balances:

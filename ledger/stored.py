@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 
 import msgspec
 
@@ -56,15 +57,14 @@ class Stored:
         for key, asset in replay.assets.items():
             expect((key, *msgspec.structs.astuple(asset)))
         expect = self.table("fund", ("id", "asset"), lambda row: replay.name_of(row[0]))
-        for key, fund in replay.funds.items():
+        for key, fund in replay.funds.walk():
             expect((key, fund.asset))
         for table in self._tables:
             table.finish()
         _find_stray_movements(store, replay)
 
         differing: dict[int, Mapping[str, int]] = {}
-        for key, stored in _balances(store, replay):
-            summed = replay.funds[key].balances if key in replay.funds else {}
+        for key, summed, stored in _balances(store, replay):
             replay.findings.cases[BALANCES] += len(stored)
             if stored != summed:
                 differing[key] = {str(name): sum_ or 0 for name, sum_ in stored.items()}
@@ -176,20 +176,25 @@ def _find_stray_movements(store: Store, replay: Replay) -> None:
         replay.findings.add(HISTORY, subject, "record of a movement", "one", "none", position)
 
 
-def _balances(store: Store, replay: Replay) -> Iterator[tuple[int, dict[str, int | None]]]:
-    """Each fund's stored balances, signed as entries sum, and None where one is no amount."""
-    stored = {fund for (fund,) in store.query("SELECT DISTINCT fund FROM account")}
-    funds = sorted(replay.funds.keys() | {fund for fund in stored if type(fund) is int})
-    for start in range(0, len(funds), _PAGE // 8):
-        page: dict[int, dict[str, int | None]] = {f: {} for f in funds[start : start + _PAGE // 8]}
-        for fund, account, digits in store.query(
+def _balances(
+    store: Store, replay: Replay
+) -> Iterator[tuple[int, dict[str, int], dict[str, int | None]]]:
+    """Each fund, the sums of its entries, and its stored balances: None where one is no amount."""
+    funds, met = replay.funds.walk(), 0
+    while page := dict(islice(funds, _PAGE // 8)):
+        stored: dict[int, dict[str, int | None]] = {key: {} for key in page}
+        for key, account, digits in store.query(
             "SELECT fund, name, balance FROM account WHERE fund = ANY(?)", list(page)
         ):
-            page[fund][account] = _signed(account, amount_of(digits))
-        yield from page.items()
-    for fund in stored.difference(funds):  # SQLite lets any column hold text or bytes
-        rows = store.query("SELECT name FROM account WHERE fund = ?", fund)
-        yield fund, {account: None for (account,) in rows}
+            stored[key][account] = _signed(account, amount_of(digits))
+            met += 1
+        yield from ((key, fund.balances, stored[key]) for key, fund in page.items())
+    if store.query("SELECT count(*) FROM account") == [(met,)]:
+        return
+    for (key,) in store.query("SELECT DISTINCT fund FROM account ORDER BY fund"):
+        if replay.funds.peek(key) is None:
+            rows = store.query("SELECT name, balance FROM account WHERE fund = ?", key)
+            yield key, {}, {name: _signed(name, amount_of(digits)) for name, digits in rows}
 
 
 def _signed(account: str, balance: int | None) -> int | None:

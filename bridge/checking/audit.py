@@ -1,32 +1,32 @@
 """The whole replay, with every model plugged in. `reconcile` and `verify` both run it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 
 from claimbook.bridge.checking.anchors import Logs
+from claimbook.bridge.checking.funding import FUNDING, checked_deposits
 from claimbook.bridge.checking.gap_model import GAPS, Gaps
 from claimbook.bridge.checking.metered_claims import CLAIMS, MeteredClaims
-from claimbook.bridge.checking.onchain import CONTRACT, SOLVENCY, Complete, asset_of, compare_chain
+from claimbook.bridge.checking.onchain import CONTRACT, SOLVENCY, Complete, compare_chain
 from claimbook.bridge.checking.replay import Escrows
-from claimbook.bridge.checking.report import Amounts, DepositReport, EscrowReport, TokenReport
+from claimbook.bridge.checking.report import DepositReport, EscrowReport, TokenReport
 from claimbook.bridge.checking.seals import JOURNALS, Breach, checked
 from claimbook.bridge.journal import sequence_of
 from claimbook.bridge.nodes.node import Node
 from claimbook.bridge.reads.stakes import expect_stakes
 from claimbook.bridge.sending.replay import OPERATIONS, Operations
+from claimbook.bridge.statements.checking import check_folios
 from claimbook.ledger.budgets.replay import BUDGETS, DECISIONS, Decisions
 from claimbook.ledger.credential_model import Credentials
 from claimbook.ledger.damage import require_readable
 from claimbook.ledger.errors import Unavailable
 from claimbook.ledger.findings import Tally
+from claimbook.ledger.packed import Packed
 from claimbook.ledger.records import Record, head
 from claimbook.ledger.replay import HISTORY, POSTINGS, Replay
 from claimbook.ledger.store import Store
 from claimbook.ledger.stored import BALANCES, STATES, Stored
-
-FUNDING = "funding"
-"""The check of `paid + refunded + locked + free = deposited`, booked and replayed alike."""
 
 
 class Audit:
@@ -46,8 +46,8 @@ class Audit:
         self.credentials = Credentials(self.replay, self.stored)
         MeteredClaims(self.replay, self.escrows, self.decisions.model)
         Gaps(self.replay, self.decisions.model, self.logs)
-        self.deposits: dict[int, DepositReport] = {}
-        """By fund, once finished."""
+        self.deposits = Packed(DepositReport)
+        """In the order of `Escrows.deposits`, once finished."""
         self.reports: dict[int, EscrowReport] = {}
         """By journal, once finished."""
         self.tokens: list[TokenReport] = []
@@ -73,6 +73,7 @@ class Audit:
         with closing(checked(records, count, self._report)) as pages:
             for page in pages:
                 self.replay.run(page)
+                self.escrows.tidy()
 
     def finish(self) -> None:
         """Check all that must hold where the history ends."""
@@ -81,12 +82,14 @@ class Audit:
         self.credentials.finish()
         expect_stakes(self.escrows, self.stored)
         self.operations.finish()
-        self._check_funding(self.stored.finish())
+        deposits = checked_deposits(self.replay, self.escrows, self.stored.finish())
+        self.deposits = Packed(DepositReport, deposits)
         for journal in self.escrows.journals.values():
             chain, address = journal.escrow.chain, journal.escrow.address
             self.reports[journal.id] = EscrowReport(chain, address, sequence_of(journal.mark))
         if store := self.stored.store:
             self._read_cursors(store)
+        check_folios(self.stored, self.findings)
 
     def abandon(self, reason: str) -> None:
         """Say that no check was finished."""
@@ -130,24 +133,6 @@ class Audit:
                         ("DELETE FROM cursor WHERE journal = ?", (journal,)),
                         ("INSERT INTO cursor VALUES (?, 0, 0, NULL)", (journal,)),
                     ]
-
-    def _check_funding(self, stored_balances: Mapping[int, Mapping[str, int]]) -> None:
-        """The law, by the book's accounts, and term for term against the model's own count."""
-        replay, findings = self.replay, self.findings
-        for journal in self.escrows.journals.values():
-            escrow = journal.escrow
-            for name, deposit in escrow.deposits.items():
-                fund, subject = journal.funds[name], f"deposit {name}"
-                balances = stored_balances.get(fund, replay.funds[fund].balances)
-                booked, replayed = Amounts.from_balances(balances), Amounts.of(deposit)
-                findings.cases[FUNDING] += 1
-                if booked != replayed:
-                    findings.compare(FUNDING, subject, Amounts._fields, replayed, booked)
-                if (total := sum(booked[:4])) != booked.deposited:
-                    what = "paid + refunded + locked + free"
-                    findings.add(FUNDING, subject, what, booked.deposited, total)
-                asset = asset_of(replay, escrow.chain, deposit.token)
-                self.deposits[fund] = DepositReport(name, escrow.address, asset, booked)
 
 
 def node_for(chain: int, nodes: Sequence[Node]) -> Node:

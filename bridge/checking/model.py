@@ -3,9 +3,11 @@
 `Escrow.decide` says what a step must lead to, and `Escrow.apply` what that does to the money.
 """
 
-import sys
+from collections.abc import MutableMapping
 from dataclasses import dataclass
 from enum import StrEnum, auto
+
+import msgspec
 
 from claimbook.bridge import events as facts
 from claimbook.bridge.abi import NOBODY, NOTHING
@@ -37,8 +39,7 @@ class NotAllowed(Exception):
         self.reason = reason
 
 
-@dataclass(slots=True)
-class Deposit:
+class Deposit(msgspec.Struct, array_like=True, gc=False):
     """A deposit's five amounts."""
 
     token: str
@@ -48,6 +49,8 @@ class Deposit:
     paid: int = 0
     refunded: int = 0
     manager: str = NOBODY
+    fund: int = 0
+    """Where a book keeps it. No rule depends on that."""
 
 
 @dataclass(slots=True)
@@ -78,7 +81,7 @@ class Escrow:
 
     def __init__(self, chain: int, address: str) -> None:
         self.chain, self.address = chain, address
-        self.deposits: dict[str, Deposit] = {}
+        self.deposits: MutableMapping[str, Deposit] = {}
         self.allocations: dict[str, Allocation] = {}
 
     def check(self, subject: str, fact: Fact, by: str, now: int) -> None:
@@ -96,15 +99,14 @@ class Escrow:
             _require(subject not in self.deposits, "the deposit exists")
             _require(0 < fact.amount < 2**112, "no such amount can be deposited")
         else:
-            _require(subject in self.deposits, "no such deposit")
+            deposit = self._deposit(subject)
             _require(by == funder_of(subject), "not the funder")
             if type(fact) is facts.Withdrawn:
-                _require(0 < fact.amount <= self.deposits[subject].free, "not that much is free")
+                _require(0 < fact.amount <= deposit.free, "not that much is free")
 
     def check_lock(self, terms: Terms, job: Job, by: str, now: int) -> None:
         """Raise `NotAllowed` unless this job can be locked."""
-        _require(terms.deposit in self.deposits, "no such deposit")
-        deposit = self.deposits[terms.deposit]
+        deposit = self._deposit(terms.deposit)
         owners = funder_of(terms.deposit), deposit.manager
         no_payees = NOBODY, self.address
         _require(by in owners, "neither the funder nor the manager")
@@ -200,8 +202,7 @@ class Escrow:
                 del self.allocations[subject]
             return [(_waiting(it, role), self._transfer(it, role, amount), amount)]
         elif type(fact) is facts.Deposited:
-            token = sys.intern(fact.token)  # a deposit is kept for good, and tokens are few
-            self.deposits[subject] = Deposit(token, deposited=fact.amount, free=fact.amount)
+            self.deposits[subject] = Deposit(fact.token, deposited=fact.amount, free=fact.amount)
             return [("boundary", "free", fact.amount)]
         elif type(fact) is facts.Withdrawn:
             self.deposits[subject].free -= fact.amount
@@ -210,6 +211,12 @@ class Escrow:
         elif type(fact) is facts.Appointed:
             self.deposits[subject].manager = fact.manager
         return []
+
+    def _deposit(self, subject: str) -> Deposit:
+        try:
+            return self.deposits[subject]
+        except KeyError:
+            raise NotAllowed("no such deposit") from None
 
     def _open(self, subject: str) -> Allocation:
         if (it := self.allocations.get(subject)) is None:

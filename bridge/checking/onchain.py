@@ -1,16 +1,17 @@
 """Holding a replayed escrow against the contract itself, and the contract against its tokens."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from itertools import zip_longest
 from typing import NamedTuple
 
-from claimbook.bridge.checking.model import Escrow, NotAllowed
+from claimbook.bridge.checking.model import NotAllowed
 from claimbook.bridge.checking.replay import Journal
 from claimbook.bridge.checking.report import Amounts, EscrowReport, TokenReport
 from claimbook.bridge.nodes.node import Node
 from claimbook.bridge.syncing.cursor import Cursor, Source
 from claimbook.bridge.syncing.snapshot import Snapshot, snapshot
-from claimbook.ledger.assets import Asset
+from claimbook.bridge.terms import Counters
 from claimbook.ledger.errors import Broken
 from claimbook.ledger.findings import Findings
 from claimbook.ledger.replay import Replay
@@ -19,6 +20,8 @@ CONTRACT = "contract"
 """The check of the contract's head and of each deposit's counters."""
 SOLVENCY = "solvency"
 """The check that the escrow holds at least what is locked and free."""
+
+_BY_THE_CONTRACT = [f"{field}, by the contract" for field in (*Amounts._fields, "token", "manager")]
 
 
 class Complete(NamedTuple):
@@ -42,33 +45,21 @@ def compare_chain(
     """
     findings, escrow = replay.findings, journal.escrow
     cursor = Cursor(journal.mark, *journal.latest.provenance[:2]) if journal.latest else Cursor()
-    tokens = sorted({deposit.token for deposit in escrow.deposits.values()})
+    tokens = sorted({deposit.token for _, deposit in journal.deposits.walk()})
     source = Source(escrow.chain, escrow.address)
     chain = snapshot(node, source, cursor, list(escrow.deposits), tokens)
     report.block = chain.block.number
     findings.cases[CONTRACT] += 1 + len(chain.counters)
     try:
-        _catch_up(escrow, chain, report, complete, findings)
+        _catch_up(journal, chain, report, complete, findings)
     except Broken as fault:
         findings.add(CONTRACT, f"escrow {escrow.address}", "journal", "the book's events", fault)
 
-    owed: Counter[str] = Counter()
-    for name, deposit in escrow.deposits.items():
-        counters = chain.counters.get(name)  # a deposit newer than the book was not asked for
-        if counters:
-            findings.compare(
-                CONTRACT,
-                f"deposit {name}",
-                (f"{field}, by the contract" for field in (*Amounts._fields, "token", "manager")),
-                (*Amounts.of(counters), counters.token, counters.manager),
-                (*Amounts.of(deposit), deposit.token, deposit.manager),
-            )
-        owed[deposit.token] += (counters or deposit).locked + (counters or deposit).free
-
+    owed = _compare_deposits(journal, chain.counters.values(), findings)
     reports = [
         TokenReport(
             escrow.address,
-            asset_of(replay, escrow.chain, token),
+            replay.asset_of(escrow.chain, token),
             owed[token],
             chain.balances[token],
             counts=not answered_for or token in answered_for,
@@ -80,16 +71,10 @@ def compare_chain(
     return reports
 
 
-def asset_of(replay: Replay, chain: int, token: str) -> Asset:
-    """A token as the history registered it."""
-    asset = replay.asset_ids.get((chain, token))
-    return Asset(chain, token) if asset is None else replay.assets[asset]
-
-
 def _catch_up(
-    escrow: Escrow, chain: Snapshot, report: EscrowReport, complete: Complete, findings: Findings
+    journal: Journal, chain: Snapshot, report: EscrowReport, complete: Complete, findings: Findings
 ) -> None:
-    final = chain.finalized.number if chain.finalized else -1
+    escrow, final = journal.escrow, chain.finalized.number if chain.finalized else -1
     lag = not_final = 0
     refusals, lost = [], None
     for batch in chain.tail():
@@ -106,6 +91,7 @@ def _catch_up(
                 escrow.apply(event.id, event.fact, event.by, event.time)
             except NotAllowed as refusal:
                 refusals.append((event, refusal))
+        journal.deposits.tidy()
     # Only now are the events known to be the contract's own.
     report.lag, report.not_final = lag, not_final
     if lost:  # such a book is not merely behind: its statements are called final without it
@@ -113,6 +99,22 @@ def _catch_up(
         findings.add(CONTRACT, f"escrow {escrow.address}", what, "a record", "none")
     for event, reason in refusals:
         findings.add(CONTRACT, event.id, f"event {event.sequence}", "a legal step", reason)
+
+
+def _compare_deposits(
+    journal: Journal, on_chain: Iterable[Counters], findings: Findings
+) -> Counter[str]:
+    """Returns what is locked or free in each token."""
+    owed: Counter[str] = Counter()
+    # The deposits that are newer than the book come last, and the contract was not asked for them.
+    for (name, deposit), counters in zip_longest(journal.deposits.walk(), on_chain):
+        if counters:
+            due = *Amounts.of(counters), counters.token, counters.manager
+            found = *Amounts.of(deposit), deposit.token, deposit.manager
+            if due != found:
+                findings.compare(CONTRACT, f"deposit {name}", _BY_THE_CONTRACT, due, found)
+        owed[deposit.token] += (counters or deposit).locked + (counters or deposit).free
+    return owed
 
 
 def _check_solvency(token: TokenReport, findings: Findings) -> None:

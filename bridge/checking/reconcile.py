@@ -1,6 +1,5 @@
 """Reconciliation: the stored book, a replay of its history, and the chain must all agree."""
 
-from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
@@ -10,14 +9,16 @@ import msgspec
 from claimbook.bridge.abi import parse_address
 from claimbook.bridge.checking.anchors import hash_at
 from claimbook.bridge.checking.audit import Audit
-from claimbook.bridge.checking.report import Amounts, Reconciliation
+from claimbook.bridge.checking.report import Amounts, DepositReport, Reconciliation
 from claimbook.bridge.checking.trust import Trust
 from claimbook.bridge.checking.witnesses import Witnesses
 from claimbook.bridge.nodes.node import Node
 from claimbook.ledger import damage
 from claimbook.ledger.book import Book
+from claimbook.ledger.packed import Packed
 from claimbook.ledger.records import Record, history
 from claimbook.ledger.replay import recorded
+from claimbook.ledger.shelf import Shelf
 
 
 def reconcile(
@@ -37,7 +38,7 @@ def reconcile(
     """
     answered_for = {parse_address(token) for token in tokens}
     nodes = [nodes] if isinstance(nodes, Node) else nodes
-    then: defaultdict[int | None, Counter[str]] = defaultdict(Counter)
+    then = Shelf(int, dict[str, int])
     with book.reading() as store:
         audit = Audit(store)
         witnesses = Witnesses(audit, trust or Trust(), nodes)
@@ -46,6 +47,9 @@ def reconcile(
             audit.run(records if as_of is None else _adding_up(records, as_of, then))
             audit.finish()
             read = True
+    deposits = audit.deposits
+    if as_of is not None and deposits:
+        deposits = Packed(DepositReport, _as_they_stood(audit, then))
     if not read:
         audit.abandon("the book is too damaged to read")
     else:
@@ -53,13 +57,6 @@ def reconcile(
         if nodes is not None:
             audit.compare_chain(nodes, answered_for)
 
-    deposits = list(audit.deposits.values())
-    if as_of is not None:
-        deposits = [
-            msgspec.structs.replace(deposit, amounts=Amounts.from_balances(then[fund]))
-            for fund, deposit in audit.deposits.items()
-            if fund in then
-        ]
     return Reconciliation(
         verdict=audit.findings.verdict,
         head=audit.replay.head,
@@ -72,20 +69,27 @@ def reconcile(
 
 
 def _adding_up(
-    records: Iterable[Record],
-    as_of: int | datetime,
-    balances: defaultdict[int | None, Counter[str]],
+    records: Iterable[Record], as_of: int | datetime, then: Shelf[int, dict[str, int]]
 ) -> Iterator[Record]:
-    """The same records, with those up to `as_of` added into `balances` on the way.
+    """The same records, with those up to `as_of` added into the balances of `then` on the way.
 
     Times do not follow positions: an escrow may be added to a book long after its first event.
     """
     for record in records:
-        if (
+        if record.fund is not None and (
             record.position <= as_of
             if isinstance(as_of, int)
             else (record.time or 0) <= as_of.timestamp()
         ):
             for source, target, amount in recorded(record):
-                balances[record.fund].update({source: -amount, target: amount})
+                balances = then.setdefault(record.fund, {})
+                balances[source] = balances.get(source, 0) - amount
+                balances[target] = balances.get(target, 0) + amount
+            then.tidy()
         yield record
+
+
+def _as_they_stood(audit: Audit, then: Shelf[int, dict[str, int]]) -> Iterator[DepositReport]:
+    for (_, _, deposit), report in zip(audit.escrows.deposits(), audit.deposits, strict=True):
+        if balances := then.peek(deposit.fund):
+            yield msgspec.structs.replace(report, amounts=Amounts.from_balances(balances))

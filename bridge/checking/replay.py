@@ -1,6 +1,7 @@
 """The escrows' part of a replay: each observation is decided again by the model."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Annotated
 
 import msgspec
@@ -14,6 +15,7 @@ from claimbook.bridge.journal import START, Mark, mark_of
 from claimbook.ledger.budgets.requests import Address
 from claimbook.ledger.records import Record
 from claimbook.ledger.replay import NO_POSTING, Fund, Illegal, Posting, Replay
+from claimbook.ledger.shelf import Shelf
 from claimbook.ledger.store import Row
 from claimbook.ledger.stored import Stored
 
@@ -30,18 +32,25 @@ class _Followed(msgspec.Struct, forbid_unknown_fields=True):
     address: Address  # in any other spelling, one escrow could be followed and counted twice
 
 
-@dataclass
+@dataclass(slots=True)
+class Trail:
+    """Where an allocation is in the book: its fund, and its first and its latest record."""
+
+    fund: int
+    first: int
+    latest: int
+
+
 class Journal:
     """One escrow, as far as the history goes."""
 
-    id: int
-    escrow: model.Escrow
-    events: int = 0
-    latest: Event | None = None
-    funds: dict[str, int] = field(default_factory=dict)
-    """Each deposit's fund."""
-    positions: dict[str, list[int]] = field(default_factory=dict)
-    """The first and the latest record of each allocation that the model still has."""
+    def __init__(self, position: int, escrow: model.Escrow) -> None:
+        self.id, self.escrow = position, escrow
+        self.events = 0
+        self.latest: Event | None = None
+        self.deposits = escrow.deposits = Shelf(str, model.Deposit)
+        self.trails: dict[str, Trail] = {}
+        """Of each allocation that the model still has."""
 
     @property
     def mark(self) -> Mark:
@@ -63,17 +72,27 @@ class Escrows:
         replay.models["journal"] = self._follow
         replay.models.update(dict.fromkeys(EVENT_KINDS.values(), self._observe))
 
+    def tidy(self) -> None:
+        """Between records, put older deposits out of memory."""
+        for journal in self.journals.values():
+            journal.deposits.tidy()
+
+    def deposits(self) -> Iterator[tuple[Journal, str, model.Deposit]]:
+        """Every deposit with its journal and its id, only to be read."""
+        for journal in self.journals.values():
+            for name, deposit in journal.deposits.walk():
+                yield journal, name, deposit
+
     def finish(self) -> None:
         """Say how all that is still open must be stored."""
         for journal in self.journals.values():
             escrow = journal.escrow
             self._replay.findings.cases[JOURNALS] += journal.events
             self._expect_journal((journal.id, escrow.chain, escrow.address))
-            for name, deposit in escrow.deposits.items():
-                manager = _unless(NOBODY, deposit.manager)
-                self._expect_deposit((journal.funds[name], name, journal.id, manager))
             for name, allocation in escrow.allocations.items():
                 self._expect_allocation(_row(journal, name, allocation))
+        for journal, name, deposit in self.deposits():
+            self._expect_deposit((deposit.fund, name, journal.id, _unless(NOBODY, deposit.manager)))
 
     def _follow(self, record: Record) -> Posting:
         source = msgspec.json.decode(record.body, type=_Followed)
@@ -104,36 +123,37 @@ class Escrows:
         movements = escrow.apply(name, fact, event.by, event.time)
 
         if type(fact) is facts.Locked:
-            journal.positions[name] = [record.position, record.position]
-            return journal.funds[fact.terms.deposit], record.position, movements
+            fund = escrow.deposits[fact.terms.deposit].fund
+            journal.trails[name] = Trail(fund, record.position, record.position)
+            return fund, record.position, movements
         if allocation is None:
             if type(fact) is facts.Deposited:
                 self._open_fund(journal, record, name, fact.token)
-            return journal.funds[name], None, movements
-        positions = journal.positions[name]
-        positions[1] = record.position
+            return escrow.deposits[name].fund, None, movements
+        trail = journal.trails[name]
+        trail.latest = record.position
         if name not in escrow.allocations:
             if self._has_store:
                 self._expect_allocation(_row(journal, name, allocation))
-            del journal.positions[name]
-        return journal.funds[allocation.terms.deposit], positions[0], movements
+            del journal.trails[name]
+        return trail.fund, trail.first, movements
 
     def _open_fund(self, journal: Journal, record: Record, deposit: str, token: str) -> None:
         asset = self._replay.asset_ids.get((journal.escrow.chain, token))
-        journal.funds[deposit] = record.position
+        journal.deposits[deposit].fund = record.position
         self._replay.funds[record.position] = Fund(f"deposit {deposit}", asset)
         if asset is None:
             raise Illegal("token", "a registered one", token)
 
 
 def _row(journal: Journal, name: str, it: model.Allocation) -> Row:
-    terms, (first, latest) = it.terms, journal.positions[name]
+    terms, trail = it.terms, journal.trails[name]
     unpaid = sum(1 << role for role, share in enumerate(it.owed) if share) if any(it.owed) else 0
     return (
-        first, name, journal.id, journal.funds[terms.deposit], _unless(NOTHING, terms.parent),
+        trail.first, name, journal.id, trail.fund, _unless(NOTHING, terms.parent),
         it.job.beneficiary, terms.verifier, _unless(NOBODY, terms.arbiter),
         terms.verdict_window, terms.dispute_window, terms.ruling_window,
-        it.state, it.due if it.state != "settled" or unpaid else None, unpaid, latest,
+        it.state, it.due if it.state != "settled" or unpaid else None, unpaid, trail.latest,
     )  # fmt: skip
 
 

@@ -1,6 +1,6 @@
 """What a reconciliation comes to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -27,23 +27,19 @@ class Amounts(NamedTuple):
     @classmethod
     def from_balances(cls, balances: Mapping[str, int]) -> Self:
         """Add up a deposit's accounts. The boundary's may have either sign."""
-        totals = dict.fromkeys(cls._fields, 0)
+        totals = [0, 0, 0, 0, abs(balances.get(BOUNDARY, 0))]
         for account, balance in balances.items():
-            if account == BOUNDARY:
-                totals["deposited"] = abs(balance)
-            elif term := _TERMS.get(account.partition(":")[0]):
+            if (term := _TERMS.get(account.partition(":")[0])) is not None:
                 totals[term] += balance
-        return cls(**totals)
+        return cls(*totals)
 
     def to_json(self) -> dict[str, str]:
         """Amounts are strings in JSON, since its numbers are not exact."""
         return dict(zip(self._fields, map(str, self), strict=True))
 
 
-_TERMS = {
-    **{term: term for term in ("paid", "refunded", "locked", "free")},
-    **dict.fromkeys(("payable", "refundable"), "locked"),
-}
+_TERMS = {"paid": 0, "refunded": 1, "locked": 2, "payable": 2, "refundable": 2, "free": 3}
+"""The place in `Amounts` of each kind of account."""
 
 
 class DepositReport(msgspec.Struct, frozen=True, gc=False):
@@ -53,6 +49,11 @@ class DepositReport(msgspec.Struct, frozen=True, gc=False):
     escrow: str
     asset: Asset
     amounts: Amounts
+
+    def to_json(self) -> dict[str, Any]:
+        """An entry of `deposits`."""
+        asset = msgspec.structs.asdict(self.asset)
+        return {"id": self.id, "escrow": self.escrow, **asset, **self.amounts.to_json()}
 
 
 class TokenReport(msgspec.Struct, frozen=True):
@@ -71,6 +72,17 @@ class TokenReport(msgspec.Struct, frozen=True):
     def surplus(self) -> int | None:
         """What was sent to the escrow directly. A shortfall is negative."""
         return None if self.held is None else self.held - self.owed
+
+    def to_json(self) -> dict[str, Any]:
+        """An entry of `tokens`."""
+        return {
+            "escrow": self.escrow,
+            **msgspec.structs.asdict(self.asset),
+            "owed": str(self.owed),
+            "held": None if self.held is None else str(self.held),
+            "surplus": None if self.surplus is None else str(self.surplus),
+            "counts": self.counts,
+        }
 
 
 class EscrowReport(msgspec.Struct):
@@ -96,7 +108,7 @@ class Reconciliation(msgspec.Struct, frozen=True):
     checks: list[Tally]
     escrows: list[EscrowReport]
     tokens: list[TokenReport]
-    deposits: list[DepositReport]
+    deposits: Sequence[DepositReport]
 
     @property
     def events(self) -> int:
@@ -105,6 +117,10 @@ class Reconciliation(msgspec.Struct, frozen=True):
 
     def to_json(self) -> dict[str, Any]:
         """The form that `claimbook reconcile --json` prints."""
+        return self.summary() | {"deposits": [deposit.to_json() for deposit in self.deposits]}
+
+    def summary(self) -> dict[str, Any]:
+        """As `to_json`, without the deposits, which have no bound."""
         return {
             "verdict": self.verdict,
             "events": self.events,
@@ -113,24 +129,5 @@ class Reconciliation(msgspec.Struct, frozen=True):
             "findings": msgspec.to_builtins(self.findings),
             "checks": msgspec.to_builtins(self.checks),
             "escrows": msgspec.to_builtins(self.escrows),
-            "tokens": [
-                {
-                    "escrow": token.escrow,
-                    **msgspec.structs.asdict(token.asset),
-                    "owed": str(token.owed),
-                    "held": None if token.held is None else str(token.held),
-                    "surplus": None if token.surplus is None else str(token.surplus),
-                    "counts": token.counts,
-                }
-                for token in self.tokens
-            ],
-            "deposits": [
-                {
-                    "id": deposit.id,
-                    "escrow": deposit.escrow,
-                    **msgspec.structs.asdict(deposit.asset),
-                    **deposit.amounts.to_json(),
-                }
-                for deposit in self.deposits
-            ],
+            "tokens": [token.to_json() for token in self.tokens],
         }

@@ -47,12 +47,16 @@ class Verification(msgspec.Struct, frozen=True):
 
     def to_json(self) -> dict[str, Any]:
         """The form that `claimbook verify --json` prints."""
+        return self.summary() | self.report.to_json()
+
+    def summary(self) -> dict[str, Any]:
+        """As `to_json`, without the deposits."""
         return {
             "verdict": self.verdict,
             "proven": self.proven,
             "proofs": list(map(msgspec.structs.asdict, self.proofs)),
             "keys": [term._asdict() for term in self.keys],
-        } | self.report.to_json()
+        } | self.report.summary()
 
 
 def verify(
@@ -110,7 +114,7 @@ def verify(
         checks=audit.tallies(MANIFEST, *witnesses.checks, TRUST),
         escrows=list(audit.reports.values()),
         tokens=audit.tokens,
-        deposits=list(audit.deposits.values()),
+        deposits=audit.deposits,
     )
     return Verification(report, proofs, witnesses.terms)
 

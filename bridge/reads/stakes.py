@@ -12,4 +12,4 @@ def expect_stakes(escrows: Escrows, stored: Stored) -> None:
     for journal in escrows.journals.values():
         for name, it in journal.escrow.allocations.items():
             funder = funder_of(it.terms.deposit)
-            expect((journal.positions[name][0], funder, int(it.state == "decided"), it.due))
+            expect((journal.trails[name].first, funder, int(it.state == "decided"), it.due))

@@ -10,6 +10,7 @@ import workload
 from claimbook import Book, Node
 from claimbook.bridge.syncing.sync import sync
 from claimbook.cli import main
+from claimbook.ledger import records
 
 
 class Played(NamedTuple):
@@ -42,6 +43,24 @@ def book(chain, book_url):
     with Book.open(book_url, create=True) as book:
         sync(book, Node(chain.anvil.url), chain.escrow)
         yield book
+
+
+@pytest.fixture
+def tamper():
+    """Changes a book behind its triggers, and covers the traces in its hash chain."""
+
+    def change(book, *statements, rehash=True):
+        with book.writing() as writer, writer.store.unguarded():
+            store, digest = writer.store, records.EMPTY.hash
+            for statement in statements:
+                store.query(statement)
+            for record in list(records.history(store)) if rehash else ():
+                digest = record.hash_after(digest)
+                store.query(
+                    "UPDATE record SET hash = ? WHERE position = ?", digest, record.position
+                )
+
+    return change
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import re
 import shutil
 import sqlite3
 import sys
-import tracemalloc
 from contextlib import closing
 from pathlib import Path
 from random import Random
@@ -20,8 +19,7 @@ from claimbook.cli.reconcile import show
 from claimbook.ledger import records
 from claimbook.ledger.budgets.deciding import decide, found
 from claimbook.ledger.budgets.decisions import Body, Outcome
-from claimbook.ledger.budgets.first_requests import FirstRequests
-from claimbook.ledger.budgets.requests import Ask, Dispatch, Grant, Reverse
+from claimbook.ledger.budgets.requests import Ask, Grant
 from claimbook.ledger.signatures import Signer
 
 EVERY_KIND = Path(__file__).parent.parent / "fixtures" / "format-1" / "book.db"
@@ -180,17 +178,6 @@ def test_a_conflict_is_due_only_for_another_request(tmp_path):
             return [finding.what for finding in reconcile(book, None).findings]
 
     assert (findings("6"), findings("5")) == ([], ["a repeated request"])
-
-
-def test_a_request_key_is_remembered_in_few_bytes():
-    firsts, keys = FirstRequests(), [f"{number:032x}" for number in range(60_000)]
-    tracemalloc.start()
-    new = {firsts.repeats(key, Dispatch(1)) for key in keys}
-    size, _ = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert (new, size < 2_500_000 + 30 * len(keys)) == ({None}, True)
-    assert {firsts.repeats(key, Dispatch(1)) for key in keys[::50]} == {True}
-    assert {firsts.repeats(key, Reverse(1)) for key in keys[::50]} == {False}
 
 
 def test_no_check_passes_on_a_book_that_cannot_be_read(unguarded):

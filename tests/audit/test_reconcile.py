@@ -22,17 +22,6 @@ from claimbook.ledger.errors import Broken
 TRANSFER = to_hex(keccak(b"Transfer(address,address,uint256)"))
 
 
-def tamper(book, *statements, rehash=True):
-    """Change a book behind its triggers, and cover the traces in its hash chain."""
-    with book.writing() as writer, writer.store.unguarded():
-        store, digest = writer.store, records.EMPTY.hash
-        for statement in statements:
-            store.query(statement)
-        for record in list(records.history(store)) if rehash else ():
-            digest = record.hash_after(digest)
-            store.query("UPDATE record SET hash = ? WHERE position = ?", digest, record.position)
-
-
 def one(book, sql):
     with book.reading() as store:
         return store.query(f"{sql} LIMIT 1")[0]
@@ -78,14 +67,13 @@ def test_5000_events_reconcile_and_match_the_tokens_own_transfers(anvil, book_ur
 
 
 def test_ten_to_the_thirty_plus_one_survives(book):
-
     with book.reading() as store:
         stored = store.query("SELECT CAST(amount AS TEXT) FROM movement")
     assert (str(10**30 + 1),) in stored
     assert reconcile(book, None).verdict == "ok"
 
 
-def test_a_changed_balance_names_its_deposit(book, book_url, chain, claimbook):
+def test_a_changed_balance_names_its_deposit(book, tamper, book_url, chain, claimbook):
     deposit, fund, *_ = payment(book)
     tamper(book, f"UPDATE account SET balance = '1' WHERE fund = {fund} AND name = 'free'")
     ran = claimbook("reconcile", "--book", book_url, "--rpc", chain.anvil.url, "--json")
@@ -95,14 +83,14 @@ def test_a_changed_balance_names_its_deposit(book, book_url, chain, claimbook):
     assert f"deposit {deposit}: balance of free: expected" in text.out
 
 
-def test_a_missing_posting_names_its_deposit(book, book_url, claimbook):
+def test_a_missing_posting_names_its_deposit(book, tamper, book_url, claimbook):
     deposit, _, position, *_ = payment(book)
     tamper(book, f"DELETE FROM movement WHERE position = {position}")
     ran = claimbook("reconcile", "--book", book_url, "--offline", "--json")
     assert ("postings", f"deposit {deposit}") in culprits(ran)
 
 
-def test_a_payment_moved_to_another_payee_names_its_deposit(book, book_url, claimbook):
+def test_a_payment_moved_to_another_payee_names_its_deposit(book, tamper, book_url, claimbook):
     deposit, fund, position, payee, amount = payment(book)
     thief = "paid:0x" + "ba" * 20
     tamper(
@@ -138,17 +126,17 @@ def test_a_payment_moved_to_another_payee_names_its_deposit(book, book_url, clai
         ("INSERT INTO movement VALUES (999999, 0, 3, 'free', 'mine', '5')", "history"),
     ],
 )
-def test_each_check_fails_on_a_planted_fault(book, statement, check):
+def test_each_check_fails_on_a_planted_fault(book, tamper, statement, check):
     tamper(book, statement)
     assert check in {finding.check for finding in reconcile(book, None).findings}
 
 
-def test_a_change_that_is_not_covered_up_breaks_the_hash_chain(book):
+def test_a_change_that_is_not_covered_up_breaks_the_hash_chain(book, tamper):
     tamper(book, "UPDATE record SET actor = 'x' WHERE position = 1", rehash=False)
     assert [(f.check, f.position) for f in reconcile(book, None).findings] == [("history", 1)]
 
 
-def test_rule_8_all_that_is_derived_can_be_rebuilt(book, book_url, claimbook):
+def test_rule_8_all_that_is_derived_can_be_rebuilt(book, tamper, book_url, claimbook):
     before = reconcile(book, None)
     tamper(
         book,
@@ -166,7 +154,7 @@ def test_rule_8_all_that_is_derived_can_be_rebuilt(book, book_url, claimbook):
     assert reconcile(book, None) == before
 
 
-def test_nothing_is_rebuilt_on_a_wrong_history(book):
+def test_nothing_is_rebuilt_on_a_wrong_history(book, tamper):
     tamper(book, f"DELETE FROM movement WHERE position = {payment(book)[2]}")
     with pytest.raises(Broken, match="history itself is wrong"):
         rebuild(book)
@@ -182,8 +170,9 @@ def test_a_book_that_is_behind_is_checked_as_far_as_it_goes(chain, tmp_path):
     assert (result.escrows[0].lag, result.escrows[0].not_final) == (chain.events - 150, 0)
 
 
-def test_a_book_of_another_history_fails_against_the_contract(book, anvil):
+def test_a_book_of_another_history_fails_against_the_contract(book, anvil, monkeypatch):
     workload.play(anvil.url, 500, seed=3)  # the same address, and other events
+    monkeypatch.setattr("time.sleep", lambda _: None)
     result = reconcile(book, Node(anvil.url))
     assert {finding.check for finding in result.findings} >= {"contract"}
     assert reconcile(book, None).verdict == "ok"

@@ -15,6 +15,7 @@ from claimbook.cli.reconcile import (
     SignersOption,
     collect_seldom,
     conclude,
+    say_report,
     show_checks,
     show_escrows,
     trusting,
@@ -97,7 +98,7 @@ def verify(
     with progress("Verifying") as advance:
         result = verification.verify(folder, trust, nodes, tokens=token or (), on_progress=advance)
     if json:
-        say_json(result.to_json())
+        say_report(result.summary(), result.report.deposits)
     else:
         _show(result)
     conclude(result.verdict, result.report.checks)

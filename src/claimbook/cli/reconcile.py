@@ -1,21 +1,27 @@
 """`claimbook reconcile`."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 from typer import Exit, Option
 
 from claimbook.cli.options import BookOption, JsonOption, OptionalRpcOption
-from claimbook.cli.output import say, say_json, say_table
+from claimbook.cli.output import say, say_table
 from claimbook.ledger.errors import BadInput, Broken, ClaimbookError, Unavailable
 from claimbook.ledger.findings import Finding, Tally, Verdict
 
 if TYPE_CHECKING:
-    from claimbook.bridge.checking.report import EscrowReport, Reconciliation, TokenReport
+    from claimbook.bridge.checking.report import (
+        DepositReport,
+        EscrowReport,
+        Reconciliation,
+        TokenReport,
+    )
     from claimbook.ledger.assets import Asset
     from claimbook.ledger.book import Book
 
@@ -75,7 +81,7 @@ def reconcile(
             opened, nodes, tokens=token or (), as_of=then, trust=trust
         )
     if json:
-        say_json(result.to_json())
+        say_report(result.summary(), result.deposits)
     else:
         if then is not None:
             say(f"As of {'record ' if isinstance(then, int) else ''}{then}:")
@@ -115,6 +121,16 @@ def _moment(text: str) -> int | datetime:
     except ValueError:
         raise BadInput(f"{text!r} is neither a position nor a date such as 2027-01-31") from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def say_report(summary: dict[str, object], deposits: Iterable["DepositReport"]) -> None:
+    """Print a report as JSON, with one deposit a line, and never hold them all."""
+    opening = msgspec.json.format(msgspec.json.encode(summary)).decode().removesuffix("\n}")
+    print(opening, '  "deposits": [', sep=",\n", end="")
+    for index, deposit in enumerate(deposits):
+        line = msgspec.json.encode(deposit.to_json()).decode()
+        print(f"{',' if index else ''}\n    {line}", end="")
+    print("\n  ]\n}")
 
 
 def show(result: "Reconciliation") -> None:
