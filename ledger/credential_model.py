@@ -19,7 +19,9 @@ class Credentials:
             "credential", Credential._fields, lambda r: f"token {r[0]}"
         )
         self._expect_reader = stored.table(
-            "reader", ("id", "funder", "reader", "removed"), lambda r: f"reader {r[2]} of {r[1]}"
+            "reader",
+            ("id", "funder", "reader", "chain", "removed"),
+            lambda r: f"reader {r[2]} of {r[1]}",
         )
         replay.models |= {
             "token_issued": self._issue,
@@ -33,7 +35,7 @@ class Credentials:
         for position, token in self._tokens.items():
             self._expect_token((position, *msgspec.structs.astuple(token), None))
         for leave, position in self._readers.items():
-            self._expect_reader((position, leave.funder, leave.reader, None))
+            self._expect_reader((position, *msgspec.structs.astuple(leave), None))
 
     def _issue(self, record: Record) -> Posting:
         token, name = msgspec.json.decode(record.body, type=Issued), f"token {record.position}"
@@ -60,7 +62,8 @@ class Credentials:
 
     def _remove_reader(self, record: Record) -> Posting:
         leave = self._leave(record, live=True)
-        self._expect_reader((self._readers.pop(leave), leave.funder, leave.reader, record.position))
+        added = self._readers.pop(leave)
+        self._expect_reader((added, *msgspec.structs.astuple(leave), record.position))
         return NO_POSTING
 
     def _leave(self, record: Record, *, live: bool) -> Leave:

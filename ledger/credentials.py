@@ -49,11 +49,13 @@ class Revoked(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     token: Number
 
 
-class Leave(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Leave(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """The body of a `reader_added` or `reader_removed` record."""
 
     funder: Address
     reader: Address
+    chain: Number | None = None
+    """The only one on which it holds, if the funder spoke as a contract wallet."""
 
 
 class Credential(NamedTuple):
@@ -133,54 +135,64 @@ def page(store: Store, after: int, limit: int) -> list[Credential]:
     return _credentials(store, "id > ? ORDER BY id LIMIT ?", after, limit)
 
 
-def add_reader(writer: Writer, funder: str, reader: str, now: int) -> bool:
-    """As a funder, let someone read its deposits. Returns whether that is new."""
-    body, present = _checked(Leave(funder, reader)), readers(writer.store, funder)
-    if reader == funder or reader in present:
+def add_reader(
+    writer: Writer, funder: str, reader: str, now: int, chain: int | None = None
+) -> bool:
+    """As a funder, on one chain or all, let someone read its deposits. Returns if that is new."""
+    leave = Leave(funder, reader, chain)
+    body, present = _checked(leave), readers(writer.store, funder, chain)
+    if reader == funder or leave in present:
         return False
     if len(present) >= MOST_READERS:
         raise Refused(f"a funder has at most {MOST_READERS} readers")
     position = writer.append("reader_added", body, actor=funder, time=now)
     writer.flush()
-    writer.store.insert("reader", ("id", "funder", "reader"), [(position, funder, reader)])
+    row = position, funder, reader, chain
+    writer.store.insert("reader", ("id", "funder", "reader", "chain"), [row])
     return True
 
 
-def remove_reader(writer: Writer, funder: str, reader: str, now: int) -> bool:
-    """As a funder, take that back. Returns whether there was anything to take."""
-    if reader not in readers(writer.store, funder):
-        return False
-    body = _checked(Leave(funder, reader))
-    writer.store.query(
-        "UPDATE reader SET removed = ? WHERE funder = ? AND reader = ? AND removed IS NULL",
-        writer.append("reader_removed", body, actor=funder, time=now),
-        funder,
-        reader,
-    )
-    return True
+def remove_reader(
+    writer: Writer, funder: str, reader: str, now: int, chain: int | None = None
+) -> bool:
+    """As a funder, likewise, take that back. Returns whether there was anything to take."""
+    given = [leave for leave in readers(writer.store, funder, chain) if leave.reader == reader]
+    for leave in given:
+        writer.store.query(
+            "UPDATE reader SET removed = ? WHERE funder = ? AND reader = ? AND removed IS NULL"
+            " AND coalesce(chain, -1) = coalesce(?, -1)",
+            writer.append("reader_removed", _checked(leave), actor=funder, time=now),
+            *(funder, reader, leave.chain),
+        )
+    return bool(given)
 
 
 def reads(store: Store, reader: str, funder: str) -> bool:
-    """Whether a funder lets this reader in."""
-    live = "SELECT 1 FROM reader WHERE funder = ? AND reader = ? AND removed IS NULL"
-    return bool(store.query(f"{live} AND {_NOT_FROZEN}", funder, reader))
+    """Whether a funder lets this reader in on every chain."""
+    return None in chains_read(store, reader, funder)
 
 
-def readers(store: Store, funder: str) -> list[str]:
-    """All whom a funder lets in."""
-    live = "SELECT reader FROM reader WHERE funder = ? AND removed IS NULL ORDER BY reader"
-    return [reader for (reader,) in store.query(live, funder)]
+def chains_read(store: Store, reader: str, funder: str) -> set[int | None]:
+    """The chains on which a funder lets this reader in. None stands for all."""
+    live = "SELECT chain FROM reader WHERE funder = ? AND reader = ? AND removed IS NULL"
+    return {chain for (chain,) in store.query(f"{live} AND {_NOT_FROZEN}", funder, reader)}
 
 
-def funders(store: Store, reader: str, after: int, limit: int) -> list[tuple[int, str]]:
-    """The next funders that let a reader in, each after the position at which it did."""
-    return store.query(
-        "SELECT id, funder FROM reader WHERE reader = ? AND removed IS NULL AND id > ?"
+def readers(store: Store, funder: str, chain: int | None) -> list[Leave]:
+    """Whom a funder has let in as the wallet on one chain, or with None, in any way."""
+    live = "SELECT reader, chain FROM reader WHERE funder = ? AND removed IS NULL ORDER BY reader"
+    given = (Leave(funder, *row) for row in store.query(live, funder))
+    return [leave for leave in given if chain in (None, leave.chain)]
+
+
+def funders(store: Store, reader: str, after: int, limit: int) -> list[tuple[int, Leave]]:
+    """The next leaves that a reader has been given, each after its position."""
+    rows = store.query(
+        "SELECT id, funder, chain FROM reader WHERE reader = ? AND removed IS NULL AND id > ?"
         f" AND {_NOT_FROZEN} ORDER BY id LIMIT ?",
-        reader,
-        after,
-        limit,
+        *(reader, after, limit),
     )
+    return [(position, Leave(funder, reader, chain)) for position, funder, chain in rows]
 
 
 def _credentials(store: Store, where: str, *parameters: object) -> list[Credential]:

@@ -20,21 +20,23 @@ FOR EACH ROW WHEN (
 EXECUTE FUNCTION refuse('a credential keeps its kind and scope, and stays revoked');
 
 CREATE TRIGGER reader_is_on_record BEFORE INSERT ON reader
-FOR EACH ROW WHEN (NEW.removed IS NOT NULL OR NOT on_record(
-    NEW.id, 'reader_added', format('{"funder":"%s","reader":"%s"}', NEW.funder, NEW.reader)
-))
+FOR EACH ROW WHEN (NEW.removed IS NOT NULL OR NOT on_record(NEW.id, 'reader_added', format(
+    '{"funder":"%s","reader":"%s"%s}', NEW.funder, NEW.reader, ',"chain":' || NEW.chain
+)))
 EXECUTE FUNCTION refuse('a reader is what its record says');
 
 CREATE TRIGGER reader_is_only_removed BEFORE UPDATE ON reader
 FOR EACH ROW WHEN (
     OLD.removed IS NOT NULL
-    OR (NEW.id, NEW.funder, NEW.reader) IS DISTINCT FROM (OLD.id, OLD.funder, OLD.reader)
+    OR (NEW.id, NEW.funder, NEW.reader, NEW.chain)
+        IS DISTINCT FROM (OLD.id, OLD.funder, OLD.reader, OLD.chain)
 )
-EXECUTE FUNCTION refuse('a reader keeps its funder, and stays removed');
+EXECUTE FUNCTION refuse('a reader keeps its funder and chain, and stays removed');
 
 CREATE TRIGGER session_only_ends BEFORE UPDATE ON session
 FOR EACH ROW WHEN (
     NEW.digest IS NOT NULL
-    OR (NEW.nonce, NEW.address, NEW.expires) IS DISTINCT FROM (OLD.nonce, OLD.address, OLD.expires)
+    OR (NEW.nonce, NEW.address, NEW.expires, NEW.chain)
+        IS DISTINCT FROM (OLD.nonce, OLD.address, OLD.expires, OLD.chain)
 )
 EXECUTE FUNCTION refuse('a session can only end');

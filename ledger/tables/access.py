@@ -1,11 +1,15 @@
 """Who may ask what of the book. Credentials and readers follow from the history; the rest is
 outside it, and may be erased."""
 
+from typing import Any
+
 from sqlalchemy import CheckConstraint, Index, UniqueConstraint, text
 
 from claimbook.ledger.tables.columns import APPEND_ONLY, PERMANENT, Table, number, word
 
-_LIVE = {"sqlite_where": text("removed IS NULL"), "postgresql_where": text("removed IS NULL")}
+
+def _where(condition: str) -> dict[str, Any]:
+    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
 
 
 class Credential(Table, table=True):
@@ -26,21 +30,26 @@ class Reader(Table, table=True):
     """A funder's leave for someone to read its deposits."""
 
     __table_args__ = (
-        Index("readers_of_a_funder", "funder", "reader", **_LIVE),  # type: ignore[arg-type]
-        Index("funders_of_a_reader", "reader", "id", **_LIVE),  # type: ignore[arg-type]
+        Index("readers_of_a_funder", "funder", "reader", **_where("removed IS NULL")),
+        Index("funders_of_a_reader", "reader", "id", **_where("removed IS NULL")),
         {"info": PERMANENT},
     )
 
     id: int = number(primary_key=True)
     funder: str = word()
     reader: str = word()
+    chain: int | None = number()
+    """The only one on which it holds, if a contract wallet gave it."""
     removed: int | None = number()
 
 
 class Note(Table, table=True):
     """Free text about an allocation, under the hash that the chain has of it."""
 
-    __table_args__ = (Index("notes_by_author", "author", "time"),)
+    __table_args__ = (
+        Index("notes_by_author", "author", "time"),
+        Index("drafts_by_deadline", "chain", "escrow", "lapses", **_where("lapses IS NOT NULL")),
+    )
 
     allocation: str = word(primary_key=True)
     kind: str = word(primary_key=True)
@@ -48,6 +57,10 @@ class Note(Table, table=True):
     author: str = word()
     time: int = number()
     body: bytes
+    chain: int = number()
+    escrow: str = word()
+    lapses: int | None = number()
+    """The last time at which an agreement can be locked, until the book has found that it was."""
 
 
 class Pepper(Table, table=True):
@@ -69,6 +82,8 @@ class Session(Table, table=True):
     """The hash of its token, until it signs out."""
     address: str = word()
     expires: int = number()
+    chain: int | None = number()
+    """Where it was checked, if it is a contract wallet."""
 
 
 class Reply(Table, table=True):

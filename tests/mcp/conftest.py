@@ -216,7 +216,7 @@ def served(world):
         )
         world.opened = book
         world.service = Service(
-            book, [bridge], book_key=keys["book"], senders={bridge.source: sender}, interval=0.1
+            book, [bridge], book_key=keys["book"], sender_for=lambda _: sender, interval=0.1
         )
         with serving(world.service) as world.url:
             yield world

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -11,7 +12,6 @@ import servers
 from claimbook import (
     Book,
     Client,
-    Escrow,
     Key,
     Limits,
     Mandate,
@@ -41,16 +41,14 @@ UNLIMITED = limits.Limits(a_client=limits.Rate(10**6, 10**6))
 class World(SimpleNamespace):
     """`manager` is the sender, `notary` the book's key, and `ann` and `ben` are operators."""
 
-    def service(self, book=None, **options):
+    def service(self, book=None, more=(), **options):
         book, bridge = book or self.book, Bridge(self.node, self.escrow)
-        sender = Sender(
-            *(book, Escrow(self.node, self.escrow), self.keys["manager"]),
-            funders=[self.funder],
-            limits=Limits(10**18),
-            keeper=False,
+        terms = {"funders": [self.funder], "limits": Limits(10**18), "keeper": False}
+        sender_for = partial(Sender, book, key=self.keys["manager"], **terms)
+        usual = {"book_key": self.keys["notary"], "sender_for": sender_for}
+        return Service(
+            book, [bridge, *more], **usual | {"limits": UNLIMITED, "interval": 0.2} | options
         )
-        usual = {"book_key": self.keys["notary"], "senders": {bridge.source: sender}}
-        return Service(book, [bridge], **usual | {"limits": UNLIMITED, "interval": 0.2} | options)
 
     def client(self, name, **options):
         return Client(self.node, self.escrow, self.keys[name], folder=self.folder, **options)
@@ -65,8 +63,8 @@ class World(SimpleNamespace):
             return token if url else self.sessions.setdefault(name, token)
         return self.sessions[name]
 
-    def challenge(self, name, url=None, address=None):
-        asked = {"address": address or self.keys[name].address}
+    def challenge(self, name, url=None, address=None, chain=None):
+        asked = {"address": address or self.keys[name].address, "chain": chain}
         message = self.ask(None, "POST", "/api/challenges", asked, url=url).json()["message"]
         return {"message": message, "signature": self.keys[name].signer.sign(message)}
 
@@ -108,9 +106,9 @@ class World(SimpleNamespace):
         return plan
 
     def look(self):
-        for watcher in self.running._watchers:
-            watcher.recent()  # so that no earlier reading is still under way
-            watcher.read()
+        for each in self.running.followed.values():
+            each.watcher.recent()  # so that no earlier reading is still under way
+            each.watcher.read()
 
     def finalize(self):
         self.anvil.finalize()
@@ -138,7 +136,9 @@ class World(SimpleNamespace):
 
     def grant(self, spender, meter, ceiling=10**7):
         with self.book.reading() as store:
-            [(asset,)] = store.query("SELECT id FROM asset WHERE token = ?", self.usdc)
+            [(asset,)] = store.query(
+                "SELECT id FROM asset WHERE (chain, token) = (31337, ?)", self.usdc
+            )
         terms = {"asset": asset, "ceiling": str(ceiling), "expires": int(time.time()) + 10**7}
         body = {"type": "grant", "spender": spender, "meter": meter, **terms}
         return self.ask("ann", "POST", "/api/budgets", body).json()["position"]

@@ -36,8 +36,9 @@ def test_raw_sql_cannot_widen_or_revive_a_credential(book):
         "DELETE FROM credential",
         "INSERT INTO credential VALUES (3, '0x00', 'operator', 'bot', 'read', 99, NULL)",
         "UPDATE reader SET removed = NULL",
+        "UPDATE reader SET chain = 1 WHERE removed IS NULL",
         "UPDATE reader SET funder = 'other' WHERE removed IS NULL",
-        f"INSERT INTO reader VALUES (1, '{READER}', '{FUNDER}', NULL)",
+        f"INSERT INTO reader VALUES (1, '{READER}', '{FUNDER}', NULL, NULL)",
     ):
         with pytest.raises(Refused), book.writing() as writer:
             writer.store.query(statement)

@@ -127,7 +127,7 @@ def test_hosts_sizes_and_rates(world):
 
 def test_a_broken_book_is_not_ready(world, tmp_path):
     with Book.open(tmp_path / "book.db", create=True) as book:
-        service = world.service(book, book_key=None, senders={}, reconcile_every=0.1)
+        service = world.service(book, book_key=None, sender_for=None, reconcile_every=0.1)
         with serving(service) as url:
             world.until(lambda: b'"ok"} 1' in world.ask(None, "GET", "/metrics", url=url).data)
             with book.writing() as writer:

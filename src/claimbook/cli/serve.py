@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from functools import partial
 from typing import Annotated
 
 from typer import Option
@@ -48,7 +49,6 @@ def serve(
     json: JsonOption = False,
 ) -> None:
     """Follow the chain, reconcile, and serve the page and the API, until stopped."""
-    from claimbook.bridge.parties.escrow import Escrow
     from claimbook.bridge.parties.keys import Key
     from claimbook.bridge.parties.times import parse_duration
     from claimbook.bridge.sending.attempts import Limits
@@ -70,9 +70,12 @@ def serve(
     book_key = load_book_key(book_keystore) if has_key else None
     if bool(funder) != bool(daily_gas):
         raise BadInput("a sender takes both a --funder to serve and a --daily-gas")
-    found = bridges(rpc, escrow, lambda message: log("warning", "node", error=message))
+    silences: list[str] = []
+    found = bridges(rpc, escrow, silences.append)
+    for silence in silences:
+        log("warning", "node", error=silence)
     with Book.open(book, create=True) as opened:
-        senders = {}
+        sender_for = None
         if funder and daily_gas:
             limits = Limits(parse_amount(daily_gas, 18), parse_amount(max_fee, 9))
             key = (
@@ -80,16 +83,15 @@ def serve(
                 if sender_keystore
                 else Key.from_environment(SENDER_KEY_VARIABLE)
             )
-            for bridge in found:
-                place = Escrow(bridge.node, bridge.source.address)
-                senders[bridge.source] = Sender(
-                    opened, place, key, funders=funder, limits=limits, keeper=keeper
-                )
+            sender_for = partial(
+                Sender, opened, key=key, funders=funder, limits=limits, keeper=keeper
+            )
         service = Service(
             opened,
             found,
             book_key=book_key,
-            senders=senders,
+            sender_for=sender_for,
+            unsorted=rpc if silences else (),
             tokens=answer_for or (),
             public_url=public_url,
             reconcile_every=periods[0],
@@ -99,7 +101,7 @@ def serve(
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda received, _frame: signals.append(received))
         with serving(service, host, port) as url:
-            log("info", "started", url=url, budgets=bool(book_key), sender=bool(senders))
+            log("info", "started", url=url, budgets=bool(book_key), sender=bool(sender_for))
             print(f'{{"url": "{url}"}}' if json else f"Serving {url}", flush=True)
             while not signals:
                 time.sleep(0.1)

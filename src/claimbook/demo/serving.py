@@ -9,13 +9,13 @@ from typing import Any, NoReturn
 from claimbook.bridge.parties.agreements import Agreement
 from claimbook.bridge.parties.keys import Key
 from claimbook.bridge.parties.offers import Offer
+from claimbook.bridge.syncing.cursor import Source
 from claimbook.bridge.syncing.sync import Bridge
 from claimbook.demo import budget_story, wallets
 from claimbook.demo.stage import Stage
-from claimbook.service import drafts, server
+from claimbook.service import keeping, server
 from claimbook.service.forms import ResultForm
 from claimbook.service.parts import Service
-from claimbook.service.routes.escrows import note_result
 
 BLOCK_SECONDS = 2
 
@@ -58,14 +58,14 @@ def _play(stage: Stage, arbiter: Key) -> None:
             deposit, replace(usual, reference=name, amount=amount, task=task, **terms)
         )
         with stage.book.writing() as writer:
-            drafts.keep(writer.store, job, funder.address)
+            keeping.keep_agreement(writer.store, job, funder.address, int(time.time()))
         return job
 
     def claim(job: Agreement, result: str) -> Agreement:
         agent.claim(job, result=result.encode())
         with stage.book.writing() as writer:
-            form = ResultForm(reference=result)
-            note_result(writer.store, job.id, form, agent.address, int(time.time()))
+            source, form = Source(job.chain, job.escrow), ResultForm(reference=result)
+            keeping.keep_result(writer.store, source, job.id, form, agent.address, int(time.time()))
         return job
 
     small = funder.deposit(stage.token, "150", reference="design").id

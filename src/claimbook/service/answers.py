@@ -57,6 +57,8 @@ class Identity(Shape):
     kind: Literal["wallet", "agent", "operator"]
     scopes: list[str]
     expires: int
+    chain: int | None
+    """For a contract wallet's session, the only chain on which it has authority."""
 
 
 class Session(Identity):
@@ -71,6 +73,8 @@ class ReadGrant(Shape):
 
     funder: str
     reader: str
+    chain: int | None
+    """If a contract wallet gave it, the only chain on which it holds."""
 
 
 class Done(Shape):
@@ -126,7 +130,7 @@ class BudgetView(Shape):
     parent: int | None
     asset: AssetView
     asset_id: int
-    status: Literal["active", "frozen", "revoked", "closed", "expired"]
+    status: Literal["active", "frozen", "revoked", "closed", "expired", "overspent"]
     grantor: str
     spender: str
     meter: str

@@ -9,7 +9,6 @@ from fastapi import Depends, Request
 from fastapi.openapi.models import HTTPBearer
 from fastapi.security.base import SecurityBase
 
-from claimbook.bridge.reads.cut import Viewer
 from claimbook.ledger import credentials
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets.state import keyring
@@ -18,6 +17,7 @@ from claimbook.service import sessions
 from claimbook.service.limits import BYTES_A_WRITE, Limits, Throttle
 from claimbook.service.parts import Service
 from claimbook.service.problems import Trouble
+from claimbook.service.sight import Authority
 
 _LEASES_KEPT = 65_536
 
@@ -30,13 +30,15 @@ class Caller(NamedTuple):
     scopes: frozenset[str]
     expires: int
     digest: str
-    token: int | None
+    token: int | None = None
     """Its id, unless it is a session."""
+    chain: int | None = None
+    """For a contract wallet's session, the only chain on which it has authority."""
 
     @property
-    def viewer(self) -> Viewer:
+    def viewer(self) -> Authority:
         """As a reader of the book."""
-        return Viewer(self.name, self.kind == "operator")
+        return Authority(self.name, self.kind == "operator", self.chain)
 
     def is_known(self, service: Service, funder: str) -> bool:
         """Whether the operator chose this caller, or the funder that it deals with.
@@ -87,7 +89,7 @@ class Door:
             if len(self._leases) >= _LEASES_KEPT:
                 self._leases.clear()
             # Not in the routes' threads, which a node that hangs can take up.
-            reading = asyncio.ensure_future(asyncio.to_thread(self._look_up, digest))
+            reading = asyncio.ensure_future(asyncio.to_thread(look_up, self._book, digest))
             lease = _Lease(reading, now + LEASE_SECONDS, bool(lease and lease.is_token))
             self._leases[digest] = lease
         found = lease.caller
@@ -101,22 +103,22 @@ class Door:
             raise Trouble("forbidden", f"that takes the scope `{scope}`")
         return caller
 
-    def _look_up(self, digest: str) -> Caller | None:
-        with self._book.reading() as store:
-            keys = keyring(store)
-            kind: Literal["wallet", "agent", "operator"]
-            if token := credentials.find(store, digest):
-                if not credentials.fits(token.kind, token.holder, keys):
-                    return None
-                name, kind, expires = token.holder, token.kind, token.expires
-                scopes = frozenset(token.scopes.split())
-            elif session := sessions.find(store, digest):
-                name, expires = session
-                kind = "operator" if keys and keys.is_operator(name) else "wallet"
-                scopes = SCOPES["agent" if kind == "wallet" else kind]
-            else:
+
+def look_up(book: Book, digest: str) -> Caller | None:
+    """Whose the token with this hash is, unless it has been ended. It may have expired."""
+    with book.reading() as store:
+        keys = keyring(store)
+        if token := credentials.find(store, digest):
+            if not credentials.fits(token.kind, token.holder, keys):
                 return None
-        return Caller(name, kind, scopes, expires, digest, token.id if token else None)
+            scopes = frozenset(token.scopes.split())
+            return Caller(token.holder, token.kind, scopes, token.expires, digest, token.id)
+        if not (session := sessions.find(store, digest)):
+            return None
+    name, expires, chain = session
+    if chain is None and keys and keys.is_operator(name):  # an operator acts on every chain
+        return Caller(name, "operator", SCOPES["operator"], expires, digest)
+    return Caller(name, "wallet", SCOPES["agent"], expires, digest, chain=chain)
 
 
 def _address(request: Request) -> str:

@@ -8,20 +8,24 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
 
-from claimbook.bridge.checking.anchors import Anchored, keep_anchoring
+from claimbook.bridge.checking.anchors import Anchored, keep_anchoring, logs
 from claimbook.bridge.checking.reconcile import reconcile
 from claimbook.bridge.nodes.patience import GRACE_SECONDS, in_background
+from claimbook.bridge.parties.keys import Key
 from claimbook.bridge.parties.plans import JOBS
 from claimbook.bridge.parties.wallet import Wallet
 from claimbook.bridge.sending.review import review
+from claimbook.bridge.statements.folios import keep_carrying
+from claimbook.bridge.syncing.chains import latecomers, left_out
 from claimbook.bridge.syncing.follow import Phase
 from claimbook.ledger.errors import ClaimbookError, Unavailable
 from claimbook.log import log, log_news
+from claimbook.service import keeping
 from claimbook.service.answers import FollowerStatus, LastVerdict, Status
-from claimbook.service.parts import Service
+from claimbook.service.parts import Followed, Service
 
 ROUND_SECONDS = 15
-"""How often holds' deadlines are applied while nobody asks, and the sender's ether is read."""
+"""How often holds' deadlines are applied unasked, the sender's ether is read, and drafts purged."""
 RETRY_SECONDS = 60
 """How soon a reconciliation that could not check everything is tried again."""
 
@@ -34,40 +38,37 @@ class Duties:
         self.ether: dict[int, int] = {}
         self.anchored: float | None = None
         self._service, self._stop = service, threading.Event()
-        self._runs: dict[str, Future[None]] = {}
+        self._runs: list[tuple[str, Future[None]]] = []
+        self._sorted = not service.unsorted
+        """Whether every node has said which chain it serves."""
 
     def start(self) -> None:
         """Begin them all."""
-        service, stop = self._service, self._stop
-        duties: dict[str, Callable[[], None]] = {
-            "reconciling": self._reconcile,
-            "keeping time": self._keep_time,
-        }
-        for number, follower in enumerate(service.followers, 1):
-            duties[f"following escrow {number}"] = partial(follower.run, stop)
-        for number, sender in enumerate(service.senders.values(), 1):
-            duties[f"sending to escrow {number}"] = partial(sender.run, stop, log_news)
+        service = self._service
+        for followed in service.followed.values():
+            self._attend(followed)
+        self._begin("reconciling", self._reconcile)
+        self._begin("keeping time", self._keep_time)
+        carrying = partial(keep_carrying, service.book, self._stop, self._syncing)
+        self._begin("carrying forward", carrying)
+        if service.unsorted:
+            self._begin("awaiting nodes", self._await_nodes)
         if service.anchor_every and service.book_key:
-            wallet = Wallet(service.bridges[0].node, service.book_key, folder=JOBS)
-            schedule = service.book, wallet, service.anchor_every, stop, self._on_anchor
-            duties["anchoring"] = partial(keep_anchoring, *schedule)
-        for name, duty in duties.items():
-            self._runs[name] = in_background(duty)
-            self._runs[name].add_done_callback(partial(_on_end, name))
+            self._begin("anchoring", partial(self._anchor, service.book_key, service.anchor_every))
 
     def stop(self) -> None:
         """Let the work in hand end, for a while. A commit that is cut off leaves no trace."""
         self._stop.set()
-        wait(self._runs.values(), timeout=GRACE_SECONDS)
+        wait([run for _, run in self._runs], timeout=GRACE_SECONDS)
 
     def dead(self) -> list[str]:
         """The duties that have ended, though nobody stopped them."""
-        return [f"{name} has stopped" for name, run in self._runs.items() if run.done()]
+        return [f"{name} has stopped" for name, run in self._runs if run.done()]
 
     def unready(self) -> list[str]:
         """Why this copy's answers may be out of date. Anyone may read it, so it names nothing."""
         reasons = self.dead()
-        for status in (follower.status for follower in self._service.followers):
+        for status in self._service.statuses:
             if status.phase is not Phase.CAUGHT_UP:
                 reasons.append(f"the sync is {status.phase}")
             elif status.finalized_age > self._service.stale_after:
@@ -76,6 +77,8 @@ class Duties:
             reasons.append("the last reconciliation found the book broken")
         try:
             self._service.book.head()
+            if self._lacks_a_chain():
+                reasons.append("a chain's node has not answered since the start")
         except ClaimbookError:
             reasons.append("the book is out of reach")
         return list(dict.fromkeys(reasons))
@@ -87,21 +90,63 @@ class Duties:
 
     def status(self) -> Status:
         """All of it, for an operator."""
-        reasons, followers = self.unready(), self._service.followers
+        reasons = self.unready()
         return Status(
             ready=not reasons,
             reasons=reasons,
-            escrows=[FollowerStatus(**follower.status.as_json()) for follower in followers],
+            escrows=[FollowerStatus(**each.as_json()) for each in self._service.statuses],
             reconciliation=self.verdict,
             oldest_open=self.oldest_open(),
             sender_wei=self.ether,
             sender_trouble=[s.trouble for s in self._service.senders.values() if s.trouble],
         )
 
+    def _begin(self, name: str, duty: Callable[[], None]) -> None:
+        run = in_background(duty)
+        run.add_done_callback(partial(_on_end, name))
+        self._runs.append((name, run))
+
+    def _attend(self, followed: Followed) -> None:
+        number = list(self._service.followed).index(followed.bridge.source) + 1
+        self._begin(f"following escrow {number}", partial(followed.follower.run, self._stop))
+        if sender := followed.sender:
+            self._begin(f"sending to escrow {number}", partial(sender.run, self._stop, log_news))
+
+    def _await_nodes(self) -> None:
+        service, stop = self._service, self._stop
+        while not stop.is_set():
+            with suppress(Unavailable):  # it fell silent again before it was taken up
+                for bridge in latecomers(service.unsorted, service.bridges, stop):
+                    self._attend(service.follow(bridge))
+                self._sorted = True
+                stop.wait()  # a duty that ends is taken for dead
+
+    def _lacks_a_chain(self) -> bool:
+        """A silent node may be only a spare, and a book with a past can tell."""
+        service = self._service
+        if self._sorted:
+            return False
+        return service.began_empty or bool(left_out(service.book, service.bridges))
+
+    def _anchor(self, key: Key, seconds: float) -> None:
+        service = self._service
+        with service.book.reading() as store:
+            chains = [used.chain for used in reversed(logs(store))]
+        while chains and not self._sorted and chains[0] not in service.nodes:
+            if self._stop.wait(1):
+                return
+        nodes = service.nodes
+        node = next((nodes[each] for each in chains if each in nodes), service.bridges[0].node)
+        wallet = Wallet(node, key, folder=JOBS)
+        keep_anchoring(service.book, wallet, seconds, self._stop, self._on_anchor)
+
+    def _syncing(self) -> bool:
+        return any(each.phase is Phase.SYNCING for each in self._service.statuses)
+
     def _reconcile(self) -> None:
         service, pause = self._service, 0.1
         while not self._stop.wait(pause):
-            if any(follower.status.phase is Phase.SYNCING for follower in service.followers):
+            if self._syncing():
                 pause = 0.1  # it would only slow the sync, and check a part
                 continue
             self.verdict = verdict = self._reconciled()
@@ -135,6 +180,10 @@ class Duties:
                     service.budgets.sweep()
             with suppress(ClaimbookError):
                 self.ether = {s.chain: sender.ether() for s, sender in service.senders.items()}
+            with suppress(ClaimbookError):
+                for source in service.followed:
+                    while not self._stop.is_set() and keeping.purge_drafts(service.book, source):
+                        pass
             self._stop.wait(ROUND_SECONDS)
 
     def _on_anchor(self, news: Anchored | ClaimbookError) -> None:

@@ -1,5 +1,6 @@
 """What the API takes."""
 
+from hashlib import sha256
 from typing import Annotated
 
 from pydantic import ConfigDict, Field, StrictBool, WithJsonSchema
@@ -32,7 +33,7 @@ class ChallengeForm(Form):
 
     address: Address
     chain: Number | None = None
-    """Where a contract wallet lives. By default, the first escrow's chain."""
+    """Where a contract wallet lives, and so has authority. By default, the first escrow's."""
 
 
 class SignInForm(Form):
@@ -48,6 +49,11 @@ class ResultForm(Form):
     reference: Annotated[str, Field(min_length=1, max_length=65_536)]
     hash: Hash | None = None
     """The work's SHA-256. By default that of `reference` itself, in UTF-8."""
+
+    @property
+    def digest(self) -> str:
+        """What a claim of this result puts on chain."""
+        return self.hash or f"0x{sha256(self.reference.encode()).hexdigest()}"
 
 
 class DepositForm(Form):

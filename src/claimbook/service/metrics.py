@@ -71,7 +71,7 @@ class Metrics(Collector):
         lag = _gauge("lag_events", "Its events that the book lacks, final or not.", None, *names)
         age = _gauge("finalized_age_seconds", "Since the last block booked whole.", None, *names)
         phases = _gauge("phase", "What its follower is doing.", None, *names, "phase")
-        for status in (follower.status for follower in self._service.followers):
+        for status in self._service.statuses:
             labels = [str(status.source.chain), status.source.address]
             events.add_metric(labels, status.sequence)
             lag.add_metric(labels, status.lag)

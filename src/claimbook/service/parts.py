@@ -1,22 +1,23 @@
 """What a service is made of."""
 
 import hmac
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import eth_account  # noqa: F401 (if two threads load it first, each can find the other's half)
 
 from claimbook.bridge.abi import parse_address
 from claimbook.bridge.checking.restoring import require_current
+from claimbook.bridge.nodes.node import Node
 from claimbook.bridge.parties.escrow import Escrow
 from claimbook.bridge.parties.keys import Key
 from claimbook.bridge.parties.times import HOUR
-from claimbook.bridge.reads.cut import Cut, Viewer, cut_of
 from claimbook.bridge.reads.tail import Watcher
 from claimbook.bridge.sending.sender import Sender
-from claimbook.bridge.syncing.cursor import Source
-from claimbook.bridge.syncing.follow import INTERVAL, Follower
+from claimbook.bridge.syncing.cursor import Source, sources
+from claimbook.bridge.syncing.follow import INTERVAL, Follower, Status
 from claimbook.bridge.syncing.sync import Bridge
 from claimbook.budgets import Budgets
 from claimbook.ledger.book import Book
@@ -26,13 +27,25 @@ from claimbook.log import log_status
 from claimbook.service import sessions
 from claimbook.service.limits import Limits
 from claimbook.service.problems import Trouble
+from claimbook.service.sight import Authority, Sight
+
+
+class Followed(NamedTuple):
+    """An escrow, and all that a service runs for it."""
+
+    bridge: Bridge
+    escrow: Escrow
+    follower: Follower
+    watcher: Watcher
+    sender: Sender | None
 
 
 class Service:
     """A book, the escrows that it follows, and whichever keys this copy holds.
 
-    With no `book_key` it has no budgets, and with no sender for an escrow it neither hires nor
-    relays there. `tokens` lists those that the operator answers for. Times are in seconds.
+    With no `book_key` it has no budgets. `sender_for` makes each escrow's sender, without which
+    it neither hires nor relays. `unsorted` is all the nodes' URLs, if some have yet to say which
+    chain they serve. `tokens` lists those that the operator answers for. Times are in seconds.
     """
 
     def __init__(
@@ -41,7 +54,8 @@ class Service:
         bridges: Sequence[Bridge],
         *,
         book_key: Key | None = None,
-        senders: Mapping[Source, Sender] | None = None,
+        sender_for: Callable[[Escrow], Sender] | None = None,
+        unsorted: Sequence[str] = (),
         tokens: Collection[str] = (),
         public_url: str | None = None,
         limits: Limits | None = None,
@@ -50,28 +64,59 @@ class Service:
         anchor_every: float | None = None,
         stale_after: float = HOUR,
     ) -> None:
-        self.book, self.bridges, self.book_key = book, bridges, book_key
-        self.senders = dict(senders or {})
+        self.book, self.book_key, self.unsorted = book, book_key, unsorted
         self.tokens = list(map(parse_address, tokens))
         self.public_url = _origin(public_url) if public_url else None
         self.limits = limits or Limits()
         self.reconcile_every, self.anchor_every = reconcile_every, anchor_every
         self.stale_after = stale_after
-        self.nodes = {bridge.source.chain: bridge.node for bridge in bridges}
-        require_current(book, list(self.nodes.values()))
-        self.escrows = {b.source: Escrow(b.node, b.source.address) for b in bridges}
-        self.followers = [Follower(book, bridge, log_status, interval) for bridge in bridges]
-        self.pepper = sessions.pepper(book)
         self.budgeted: set[str] = set()
         """Callers for whom `has_budgets` was true. It stays so."""
-        self._watchers = [Watcher(book, bridge.node, bridge.source) for bridge in bridges]
+        self.followed: Mapping[Source, Followed] = {}
+        """Replaced and never changed, so that any thread may go through it."""
+        self._sender_for, self._interval = sender_for, interval
         if anchor_every and not book_key:
             raise BadInput("anchoring takes the book's key")
-        if book_key:
-            with book.reading() as store:
-                if (due := state.founded(state.keyring(store)).key) != book_key.address:
-                    raise Refused(f"the book's key is {due}, not {book_key.address}")
+        with book.reading() as store:
+            self.began_empty = not sources(store)
+            if book_key and (due := state.founded(state.keyring(store)).key) != book_key.address:
+                raise Refused(f"the book's key is {due}, not {book_key.address}")
+        for bridge in bridges:
+            self.follow(bridge)
+        self.pepper = sessions.pepper(book)
         self._budgets = Budgets(book, book_key) if book_key else None
+
+    def follow(self, bridge: Bridge) -> Followed:
+        """Take up an escrow, unless its chain shows the book to be an old copy."""
+        book, node, source = self.book, bridge.node, bridge.source
+        if source.chain not in self.nodes:
+            require_current(book, [node])
+        escrow = Escrow(node, source.address)
+        follower = Follower(book, bridge, log_status, self._interval)
+        sender = self._sender_for(escrow) if self._sender_for else None
+        new = Followed(bridge, escrow, follower, Watcher(book, node, source), sender)
+        self.followed = {**self.followed, source: new}
+        return new
+
+    @property
+    def bridges(self) -> list[Bridge]:
+        """One for each escrow."""
+        return [each.bridge for each in self.followed.values()]
+
+    @property
+    def nodes(self) -> dict[int, Node]:
+        """By chain."""
+        return {bridge.source.chain: bridge.node for bridge in self.bridges}
+
+    @property
+    def senders(self) -> dict[Source, Sender]:
+        """By escrow."""
+        return {source: each.sender for source, each in self.followed.items() if each.sender}
+
+    @property
+    def statuses(self) -> list[Status]:
+        """How far the book has got with each escrow."""
+        return [each.follower.status for each in self.followed.values()]
 
     @property
     def budgets(self) -> Budgets:
@@ -91,13 +136,16 @@ class Service:
 
     def escrow(self, source: Source) -> Escrow:
         """An escrow that this copy has a node for."""
-        if source not in self.escrows:
+        if source not in self.followed:
             raise Trouble("not-set-up", "this service does not follow that escrow")
-        return self.escrows[source]
+        return self.followed[source].escrow
 
-    def cut(self, viewer: Viewer) -> AbstractContextManager[Cut]:
+    @contextmanager
+    def cut(self, viewer: Authority) -> Iterator[Sight]:
         """The book, and what is not final yet, for one viewer."""
-        return cut_of(self.book, [watcher.recent() for watcher in self._watchers], viewer)
+        tails = [each.watcher.recent() for each in self.followed.values()]
+        with self.book.reading() as store:
+            yield Sight(store, tails, viewer)
 
     def has_budgets(self, name: str) -> bool:
         """Whether someone spends, meters or granted any budget."""

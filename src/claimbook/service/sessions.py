@@ -50,8 +50,8 @@ def sign_in(
     message: str,
     signature: str,
     now: int,
-) -> tuple[str, str, int]:
-    """Open a session. Returns its token, its address and its expiry."""
+) -> str:
+    """Open a session, and return its token. A contract wallet's holds on one chain alone."""
     from siwe import SiweMessage
 
     try:
@@ -66,9 +66,11 @@ def sign_in(
         raise Trouble("unauthenticated", "the challenge has expired: ask for another")
     party, node = address.lower(), nodes.get(said.chain_id)
     # The key comes first: an EIP-7702 account has code, and still signs with its key.
-    if signer_of(message, signature) != party and not (
-        node and _wallet_accepts(node, party, message, signature)
-    ):
+    if signer_of(message, signature) == party:
+        chain = None
+    elif node and _wallet_accepts(node, party, message, signature):
+        chain = said.chain_id
+    else:
         raise Trouble("unauthenticated", f"the signature is not that of {address}")
 
     token, expires = SESSION_PREFIX + secrets.token_urlsafe(32), now + SESSION_SECONDS
@@ -77,17 +79,17 @@ def sign_in(
         store.query("DELETE FROM session WHERE expires < ?", now)
         spent = store.query("SELECT 1 FROM session WHERE nonce = ?", said.nonce)
         if not spent:
-            row = said.nonce, digest_of(token), party, expires
-            store.insert("session", ("nonce", "digest", "address", "expires"), [row])
+            row = said.nonce, digest_of(token), party, expires, chain
+            store.insert("session", ("nonce", "digest", "address", "expires", "chain"), [row])
     if spent:
         raise Trouble("unauthenticated", "the challenge has been used: ask for another")
-    return token, party, expires
+    return token
 
 
-def find(store: Store, digest: str) -> tuple[str, int] | None:
-    """The address and the expiry of the session whose token has this hash."""
-    rows = store.query("SELECT address, expires FROM session WHERE digest = ?", digest)
-    return (rows[0][0], rows[0][1]) if rows else None
+def find(store: Store, digest: str) -> tuple[str, int, int | None] | None:
+    """The address, the expiry and the chain of the session whose token has this hash."""
+    rows = store.query("SELECT address, expires, chain FROM session WHERE digest = ?", digest)
+    return rows[0] if rows else None
 
 
 def end(store: Store, digest: str) -> None:

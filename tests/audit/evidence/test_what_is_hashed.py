@@ -47,7 +47,8 @@ COLUMNS = {
     "journal": {"address": ADDRESS},
     "keyring": {"book": HASH, "key": ADDRESS, "operators": f"{ADDRESS}( {ADDRESS})+"},
     "movement": {"source": ACCOUNT, "target": ACCOUNT},
-    "note": {"allocation": HASH, "kind": WORD, "hash": HASH, "author": ID, "body": NOTE},
+    "note": {"allocation": HASH, "kind": WORD, "hash": HASH, "author": ID, "body": NOTE}
+    | {"escrow": ADDRESS},
     "operation": {"intent": HASH, "digest": HASH, "allocation": HASH, "state": WORD},
     "pepper": {"secret": SECRET},
     "reader": {"funder": ADDRESS, "reader": ADDRESS},
@@ -78,7 +79,9 @@ def full(operator, world):
         _, operator.token = credentials.issue(writer, "agent", "agent", ["read", "hold"], **terms)
         credentials.add_reader(writer, world.ann, world.bob, now=1)
         note = "0x" + "11" * 32, "result", "0x" + "22" * 32, world.ann, 1, PERSONAL.encode()
-        writer.store.query("INSERT INTO note VALUES (?, ?, ?, ?, ?, ?)", *note)
+        writer.store.query(
+            "INSERT INTO note VALUES (?, ?, ?, ?, ?, ?, 1, ?, NULL)", *note, world.bob
+        )
     operator.anchor()
     operator.rotate("second")
     operator.spend(5)

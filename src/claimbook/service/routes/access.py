@@ -5,13 +5,13 @@ from importlib.metadata import version
 
 from fastapi import APIRouter, Request
 
-from claimbook.bridge.reads import deposits
 from claimbook.bridge.reads.cut import asset_view, place
 from claimbook.bridge.reads.shapes import Page
+from claimbook.bridge.syncing.cursor import sources
 from claimbook.ledger import assets, credentials
 from claimbook.ledger.budgets.state import keyring
-from claimbook.ledger.credentials import LEASE_SECONDS, SCOPES
-from claimbook.ledger.errors import BadInput, Refused
+from claimbook.ledger.credentials import LEASE_SECONDS, Leave
+from claimbook.ledger.errors import BadInput, Refused, Unavailable
 from claimbook.ledger.writer import Writer
 from claimbook.service import sessions
 from claimbook.service.answers import (
@@ -23,7 +23,7 @@ from claimbook.service.answers import (
     ReadGrant,
     Session,
 )
-from claimbook.service.callers import Anyone, Caller, Reader, Served, SignedIn
+from claimbook.service.callers import Anyone, Caller, Reader, Served, SignedIn, look_up
 from claimbook.service.forms import ChallengeForm, SignInForm
 from claimbook.service.once import Once
 from claimbook.service.parts import Service
@@ -46,7 +46,7 @@ def about(service: Served) -> About:
         )
     return About(
         version=VERSION,
-        escrows=[EscrowInfo(**source._asdict()) for source in service.escrows],
+        escrows=[EscrowInfo(**source._asdict()) for source in service.followed],
         tokens=[asset_view(assets.Asset(*row)) for row in listed],
         book=keys.book if keys else None,
         book_key=service.book_key.address if service.book_key else None,
@@ -67,27 +67,19 @@ def challenge(form: ChallengeForm, service: Served, request: Request) -> Challen
 @router.post("/session", dependencies=[Anyone])
 def sign_in(form: SignInForm, service: Served, request: Request) -> Session:
     """Open a session of twelve hours."""
-    token, address, expires = sessions.sign_in(
+    token = sessions.sign_in(
         *(service.book, service.pepper, _origin(service, request), service.nodes),
         *(form.message, form.signature, int(time.time())),
     )
-    with service.book.reading() as store:
-        operator = bool((keys := keyring(store)) and keys.is_operator(address))
-    return Session(
-        token=token,
-        name=address,
-        kind="operator" if operator else "wallet",
-        scopes=sorted(SCOPES["operator" if operator else "agent"]),
-        expires=expires,
-    )
+    if (caller := look_up(service.book, credentials.digest_of(token))) is None:
+        raise Unavailable("the book lost the session: sign in again")
+    return Session(token=token, **dict(_identity(caller)))
 
 
 @router.get("/session")
 async def identity(caller: SignedIn) -> Identity:
     """Who the caller is."""
-    return Identity(
-        name=caller.name, kind=caller.kind, scopes=sorted(caller.scopes), expires=caller.expires
-    )
+    return _identity(caller)
 
 
 @router.delete("/session")
@@ -106,8 +98,7 @@ def sign_out(caller: SignedIn, service: Served) -> Done:
 def readers(caller: Reader, service: Served) -> list[ReadGrant]:
     """Whom the caller lets read its deposits: a hundred at most."""
     with service.book.reading() as store:
-        found = credentials.readers(store, caller.name)
-    return [ReadGrant(funder=caller.name, reader=reader) for reader in found]
+        return list(map(_grant, credentials.readers(store, caller.name, caller.chain)))
 
 
 @router.put("/readers/{reader}")
@@ -115,11 +106,12 @@ def add_reader(reader: Party, caller: SignedIn, service: Served, once: Once) -> 
     """Let an address read the caller's deposits, their allocations and their statements."""
     _require_wallet(caller)
     with service.cut(caller.viewer) as cut:
-        if not deposits.deposits(cut, caller.name, None, 1).items:
+        own = cut.funded_by(caller.name, None, 1)
+        if not (own.items or own.next):
             raise Refused("only a funder has readers: make a deposit first")
 
     def add(writer: Writer, now: int) -> bool:
-        return credentials.add_reader(writer, caller.name, reader, now)
+        return credentials.add_reader(writer, caller.name, reader, now, caller.chain)
 
     return once.write(caller, add)
 
@@ -130,7 +122,7 @@ def remove_reader(reader: Party, caller: SignedIn, once: Once) -> Done:
     _require_wallet(caller)
 
     def remove(writer: Writer, now: int) -> bool:
-        return credentials.remove_reader(writer, caller.name, reader, now)
+        return credentials.remove_reader(writer, caller.name, reader, now, caller.chain)
 
     return once.write(caller, remove)
 
@@ -143,9 +135,39 @@ def funders(
     with service.book.reading() as store:
         found = credentials.funders(store, caller.name, place(after, 0)[0], limit + 1)
     return Page[ReadGrant](
-        items=[ReadGrant(funder=funder, reader=caller.name) for _, funder in found[:limit]],
+        items=[
+            _grant(it)
+            for _, it in found[:limit]
+            if it.chain is None or caller.viewer.reaches(it.chain)
+        ],
         next=str(found[limit - 1][0]) if len(found) > limit else None,
     )
+
+
+def require_every_chain(caller: Reader, service: Served, request: Request) -> None:
+    """A statement that is not one deposit's adds up all the chains in the book."""
+    if caller.chain is not None and "deposit" not in request.query_params:
+        with service.book.reading() as store:
+            if any(source.chain != caller.chain for source in sources(store).values()):
+                raise Trouble(
+                    "forbidden",
+                    f"a contract wallet has authority on chain {caller.chain} alone, and that"
+                    " statement covers others: ask for a deposit's, or use a token",
+                )
+
+
+def _identity(caller: Caller) -> Identity:
+    return Identity(
+        name=caller.name,
+        kind=caller.kind,
+        scopes=sorted(caller.scopes),
+        expires=caller.expires,
+        chain=caller.chain,
+    )
+
+
+def _grant(leave: Leave) -> ReadGrant:
+    return ReadGrant(funder=leave.funder, reader=leave.reader, chain=leave.chain)
 
 
 def _origin(service: Service, request: Request) -> str:

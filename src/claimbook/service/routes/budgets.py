@@ -10,7 +10,6 @@ from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
 from claimbook.bridge.parties.times import parse_deadline
-from claimbook.bridge.reads import allocations
 from claimbook.bridge.reads.cut import Missing, asset_view, place
 from claimbook.bridge.reads.shapes import Page
 from claimbook.bridge.sending.mandates import Mandate, hiring_grant, mandate_of
@@ -46,6 +45,7 @@ _decode_hold = msgspec.json.Decoder(HoldRequest).decode
 _decode_budget = msgspec.json.Decoder(BudgetRequest).decode
 _encode = msgspec.json.Encoder().encode
 _KEY = {"type": "string", "pattern": f"^[ -~]{{1,{LONGEST_KEY}}}$"}
+_SUBJECT = "budget, hold or asset"
 _DECIDED: dict[int | str, dict[str, Any]] = {
     200: {"description": "Accepted", "content": {"application/json": {"schema": _RECEIPT}}}
 }
@@ -74,7 +74,7 @@ async def decide_hold(request: Request) -> Response:
     desk, ask = request.app.state.service.budgets.desk, await _ask(request, caller, _decode_hold)
     if getattr(ask.request, "job", None):
         raise BadInput("a job is hired through /api/budgets/{budget}/hires")
-    await _require_budgets(request.app.state.service, caller)
+    await _require_budgets(request.app.state.service, caller, ask)
     return _answer(await desk.decide_async(ask))
 
 
@@ -98,7 +98,7 @@ async def decide_budget(request: Request, service: Served) -> Response:
             raise Trouble("forbidden", "only an operator grants a budget that is bound to nothing")
         if ask.request.binding:
             raise BadInput("a bound budget comes from /api/mandates, or an allocation's /budgets")
-    await _require_budgets(service, caller)
+    await _require_budgets(service, caller, ask)
     receipt = await budgets.desk.decide_async(ask)
     if isinstance(ask.request, requests.Revoke) and not receipt.outcome.refused:
         await run_in_threadpool(_revoke_below, service, caller, ask.request.budget)
@@ -112,7 +112,7 @@ def bind_budget(
     """Grant a budget on a job whose lock is final. Its beneficiary is the meter."""
     desk = service.budgets.desk
     with service.cut(caller.viewer) as cut:
-        deposit, now = allocations.find(cut, allocation).deposit, cut.now
+        deposit, now = cut.find(allocation).deposit, cut.now
     _require_known(service, caller, deposit.id)
     ask = metering_grant(
         *(service.book, deposit.source, allocation),
@@ -132,10 +132,8 @@ def grant_mandate(
 ) -> Response:
     """Grant the hiring budget that a funder has signed for. Its spender may bring it too."""
     desk = service.budgets.desk
-    if caller.kind != "operator" and caller.name not in (
-        mandate.spender,
-        funder_of(mandate.deposit),
-    ):
+    is_party = caller.name in (mandate.spender, funder_of(mandate.deposit))
+    if not (caller.kind == "operator" or (is_party and caller.viewer.reaches(mandate.chain))):
         raise Trouble("forbidden", "a mandate is brought by its funder or its spender")
     if mandate.chain not in service.nodes:
         raise BadInput(f"this service follows nothing on chain {mandate.chain}")
@@ -163,7 +161,9 @@ def list_budgets(
                 store, f"{part} = ? AND {page}", caller.name, start, limit + 1
             )
         }
-        return _page(store, [found[key] for key in sorted(found)], limit)
+        return caller.viewer.within_reach(
+            _page(store, [found[key] for key in sorted(found)], limit)
+        )
 
 
 @router.get("/budgets/{budget}")
@@ -198,9 +198,14 @@ def line_for(store: Store, caller: Caller, budget: int, what: str) -> list[Budge
     for found in state.budgets(store, "id = ?", budget):
         line = state.line(store, found)
         parts = {name for each in line for name in (each.grantor, each.spender, each.meter)}
-        if caller.kind == "operator" or caller.name in parts:
+        if caller.kind == "operator" or (caller.name in parts and _reaches(store, caller, found)):
             return line
     raise Missing(what)
+
+
+def _reaches(store: Store, caller: Caller, budget: Budget) -> bool:
+    select = "SELECT chain FROM asset WHERE id = ?"
+    return caller.chain is None or store.query(select, budget.asset)[0][0] == caller.chain
 
 
 async def _ask(request: Request, caller: Caller, decode: Any) -> Ask:
@@ -211,12 +216,24 @@ async def _ask(request: Request, caller: Caller, decode: Any) -> Ask:
     return Ask(caller.name, asked, request.headers.get("idempotency-key"))
 
 
-async def _require_budgets(service: Service, caller: Caller) -> None:
+async def _require_budgets(service: Service, caller: Caller, ask: Ask) -> None:
     """A refusal is a record for good, and anyone can sign in: so a stranger is not heard at all."""
     if caller.kind != "operator" and caller.name not in service.budgeted:
         if not await run_in_threadpool(service.has_budgets, caller.name):
-            raise Missing("budget, hold or asset")
+            raise Missing(_SUBJECT)
         service.budgeted.add(caller.name)
+    if caller.chain is not None:
+        await run_in_threadpool(_require_reach, service, caller, ask)
+
+
+def _require_reach(service: Service, caller: Caller, ask: Ask) -> None:
+    """The desk goes by names alone, and knows nothing of where a contract wallet lives."""
+    with service.book.reading() as store:
+        if isinstance(ask.request, requests.Step):
+            budgets = [hold.budget for hold in state.holds(store, "id = ?", ask.request.hold)]
+        else:
+            budgets = [getattr(ask.request, "budget", 0)]
+        line_for(store, caller, next(iter(budgets), 0), _SUBJECT)
 
 
 def _require_known(service: Service, caller: Caller, deposit: str) -> None:
@@ -230,7 +247,7 @@ def _require_known(service: Service, caller: Caller, deposit: str) -> None:
 
 def _answer(receipt: Receipt) -> Response:
     if receipt.outcome.refused == "unknown":
-        raise Missing("budget, hold or asset")
+        raise Missing(_SUBJECT)
     return Response(_encode(receipt.accepted()), media_type="application/json")
 
 

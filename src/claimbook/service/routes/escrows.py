@@ -1,11 +1,9 @@
 """Deposits, allocations, work, and the notes that are kept of an allocation."""
 
-from hashlib import sha256
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from claimbook.bridge.abi import to_hex
 from claimbook.bridge.parties.agreements import Agreement
 from claimbook.bridge.parties.documents import Address
 from claimbook.bridge.reads import allocations, deposits
@@ -13,10 +11,11 @@ from claimbook.bridge.reads import work as awaited
 from claimbook.bridge.reads.cut import Missing
 from claimbook.bridge.reads.lives import lock_of
 from claimbook.bridge.reads.shapes import AllocationView, DepositView, EventView, Moment, Page
+from claimbook.bridge.terms import funder_of
 from claimbook.ledger import notes
 from claimbook.ledger.errors import BadInput, Refused
 from claimbook.ledger.store import Store
-from claimbook.service import drafts
+from claimbook.service import keeping
 from claimbook.service.answers import Done, ResultView
 from claimbook.service.callers import Noter, Reader, Served
 from claimbook.service.forms import ResultForm
@@ -36,7 +35,9 @@ def list_deposits(
 ) -> Page[DepositView]:
     """The deposits that the caller funds or manages, newest first. An operator sees all."""
     with service.cut(caller.viewer) as cut:
-        return deposits.deposits(cut, funder, after, limit)
+        if funder:
+            return cut.funded_by(funder, after, limit)
+        return deposits.deposits(cut, None, after, limit)
 
 
 @router.get("/deposits/{deposit}")
@@ -79,14 +80,14 @@ def list_allocations(
 ) -> Page[AllocationView]:
     """All that was ever locked for the caller as beneficiary, newest first."""
     with service.cut(caller.viewer) as cut:
-        return allocations.of_beneficiary(cut, after, limit)
+        return caller.viewer.within_reach(allocations.of_beneficiary(cut, after, limit))
 
 
 @router.get("/allocations/{allocation}")
 def show_allocation(allocation: Id, caller: Reader, service: Served) -> AllocationView:
     """One allocation, with the steps that are open to the caller."""
     with service.cut(caller.viewer) as cut:
-        return allocations.allocation(cut, allocation)
+        return cut.allocation(allocation)
 
 
 @router.get("/work")
@@ -99,7 +100,7 @@ def work(
 ) -> Page[AllocationView]:
     """What awaits the caller in any role, by deadline."""
     with service.cut(caller.viewer) as cut:
-        return awaited.page(cut, address or caller.name, after, limit)
+        return caller.viewer.within_reach(awaited.page(cut, address or caller.name, after, limit))
 
 
 @router.get("/pending")
@@ -113,7 +114,7 @@ def pending(caller: Reader, service: Served, limit: Limit = PAGE) -> list[EventV
 def show_agreement(allocation: Id, caller: Reader, service: Served) -> Agreement:
     """The job file, if it is kept."""
     with service.cut(caller.viewer) as cut:
-        digest = lock_of(allocations.find(cut, allocation).life).job.agreement
+        digest = lock_of(cut.find(allocation).life).job.agreement
         return Agreement.model_validate_json(_note(cut.store, allocation, "agreement", digest))
 
 
@@ -123,13 +124,13 @@ def keep_agreement(
 ) -> Done:
     """Keep the job file of a lock that was made elsewhere, for its parties to read."""
     with service.cut(caller.viewer) as cut:
-        found = allocations.find(cut, allocation)
+        found = cut.find(allocation)
     # The hash alone is not enough: whoever locks can put any file's hash beside any terms.
     lock, stated = lock_of(found.life), (job.terms, job.job, job.token, (job.chain, job.escrow))
     if stated != (lock.terms, lock.job, found.deposit.asset.token, found.deposit.source):
         raise BadInput("that job file is not the one that was locked")
     return once.write(
-        caller, lambda writer, _now: drafts.keep(writer.store, job, caller.name), job.funder
+        caller, lambda w, now: keeping.keep_agreement(w.store, job, caller.name, now), job.funder
     )
 
 
@@ -137,7 +138,7 @@ def keep_agreement(
 def show_result(allocation: Id, caller: Reader, service: Served) -> ResultView:
     """What the beneficiary said of the work that it claimed, if that is kept."""
     with service.cut(caller.viewer) as cut:
-        digest = allocations.allocation(cut, allocation).result or ""
+        digest = cut.allocation(allocation).result or ""
         text = _note(cut.store, allocation, "result", digest).decode()
     return ResultView(reference=text, hash=digest)
 
@@ -148,13 +149,15 @@ def keep_result(
 ) -> Done:
     """As beneficiary, say where the work is. It is shown once its hash has been claimed."""
     with service.cut(caller.viewer) as cut:
-        job = allocations.allocation(cut, allocation)
-    if "beneficiary" not in job.roles:
+        life, deposit = cut.find(allocation)
+    if lock_of(life).job.beneficiary != caller.name:
         raise Refused("only the beneficiary has a result")
     return once.write(
         caller,
-        lambda writer, now: note_result(writer.store, allocation, form, caller.name, now),
-        job.funder,
+        lambda w, now: keeping.keep_result(
+            w.store, deposit.source, allocation, form, caller.name, now
+        ),
+        funder_of(deposit.id),
     )
 
 
@@ -162,18 +165,9 @@ def keep_result(
 def erase_notes(allocation: Id, caller: Noter, once: Once) -> Done:
     """Erase the agreements and results that the caller had kept. An operator erases everyone's."""
     author = None if caller.kind == "operator" else caller.name
-    return once.write(caller, lambda writer, _now: notes.erase(writer.store, allocation, author))
-
-
-def result_hash(form: ResultForm) -> str:
-    """What a claim of this result puts on chain."""
-    return form.hash or to_hex(sha256(form.reference.encode()).digest())
-
-
-def note_result(store: Store, allocation: str, form: ResultForm, author: str, now: int) -> bool:
-    """Keep a result's reference."""
-    text = form.reference.encode()
-    return notes.keep(store, allocation, "result", result_hash(form), text, author=author, now=now)
+    return once.write(
+        caller, lambda w, _now: notes.erase(w.store, allocation, author, caller.chain)
+    )
 
 
 def _note(store: Store, allocation: str, kind: notes.Kind, digest: str) -> bytes:

@@ -9,23 +9,24 @@ from fastapi import APIRouter
 from claimbook.bridge import events
 from claimbook.bridge.abi import checksummed, to_hex
 from claimbook.bridge.parties import money, plans, sentences, signing
-from claimbook.bridge.parties.agreements import Agreement
+from claimbook.bridge.parties.agreements import Lock
 from claimbook.bridge.parties.calls import Call
 from claimbook.bridge.parties.client import VALID_FOR
 from claimbook.bridge.parties.outcomes import approvals, foresee, require_some, token_of
 from claimbook.bridge.parties.times import parse_duration
 from claimbook.bridge.reads import allocations
+from claimbook.bridge.reads.lives import lock_of
 from claimbook.bridge.sending.relaying import ANYONE_MAY, funder_behind
+from claimbook.bridge.syncing.cursor import Source
 from claimbook.bridge.terms import Consent, Role, funder_of
 from claimbook.ledger.errors import BadInput, Refused
-from claimbook.service import drafts
+from claimbook.service import drafts, keeping
 from claimbook.service.answers import Plan, Relayable, Transaction
 from claimbook.service.callers import Caller, Noter, Reader, Served
 from claimbook.service.forms import AppointForm, DepositForm, LockForm, StepForm, WithdrawForm
 from claimbook.service.once import Once
 from claimbook.service.parts import Service
 from claimbook.service.problems import Trouble
-from claimbook.service.routes.escrows import note_result, result_hash
 
 router = APIRouter(prefix="/api/plans", tags=["plans"])
 
@@ -45,9 +46,11 @@ _SUMMARIES = {
 def plan_deposit(form: DepositForm, caller: Reader, service: Served) -> Plan:
     """Put money in, with an approval first if the token needs one."""
     escrows = [
-        escrow
-        for (chain, address), escrow in service.escrows.items()
-        if form.chain in (None, chain) and form.escrow in (None, address)
+        each.escrow
+        for (chain, address), each in service.followed.items()
+        if form.chain in (None, chain)
+        and form.escrow in (None, address)
+        and caller.viewer.reaches(chain)
     ]
     if len(escrows) != 1:
         raise BadInput("name one of this service's escrows, with `chain` and `escrow`")
@@ -79,7 +82,9 @@ def plan_lock(form: LockForm, caller: Noter, service: Served, once: Once) -> Pla
     function = "lockUnder" if parent else "lock"
     call = Call(job.chain, job.escrow, function, (*under, job.terms, (job.job,)))  # type: ignore[arg-type]
     shown = _shown(service, plan, [call])
-    once.write(caller, lambda writer, _now: drafts.keep(writer.store, job, caller.name), job.funder)
+    once.write(
+        caller, lambda w, now: keeping.keep_agreement(w.store, job, caller.name, now), job.funder
+    )
     return shown.model_copy(update={"job": job})
 
 
@@ -87,15 +92,16 @@ def plan_lock(form: LockForm, caller: Noter, service: Served, once: Once) -> Pla
 def plan_step(form: StepForm, caller: Reader, service: Served, once: Once) -> Plan:
     """Take one of an allocation's steps. Keeping a result takes the scope `note` too."""
     with service.cut(caller.viewer) as cut:
-        found = allocations.find(cut, form.allocation)
-    plan = plans.Plan(service.escrow(found.deposit.source), _wallet(caller))
-    job, amount, result = drafts.for_planning(found), form.amount, form.result
+        found = cut.find(form.allocation)
+    source = found.deposit.source
+    plan = plans.Plan(service.escrow(source), _wallet(caller))
+    job, amount, result = _lock(found), form.amount, form.result
     if result and form.step != "claim":
         raise BadInput("only a claim has a result")
     if result and "note" not in caller.scopes:
         raise Trouble("forbidden", "that takes the scope `note`")
     if form.step == "claim":
-        calls = plan.claim([job], amount, result_hash(result) if result else None)
+        calls = plan.claim([job], amount, result.digest if result else None)
     elif form.step in ("verdict", "rule"):
         if amount is None:
             raise BadInput("say what to award: an amount, `all` or `none`")
@@ -108,18 +114,23 @@ def plan_step(form: StepForm, caller: Reader, service: Served, once: Once) -> Pl
     if result:
         once.write(
             caller,
-            lambda w, now: note_result(w.store, job.id, result, caller.name, now),
+            lambda w, now: keeping.keep_result(w.store, source, job.id, result, caller.name, now),
             funder_of(found.deposit.id),
         )
     return shown
 
 
-def parent_of(service: Service, caller: Caller, allocation: str | None) -> Agreement | None:
+def parent_of(service: Service, caller: Caller, allocation: str | None) -> Lock | None:
     """The allocation that a new job is to be a part of."""
     if allocation is None:
         return None
     with service.cut(caller.viewer) as cut:
-        return drafts.for_planning(allocations.find(cut, allocation))
+        return _lock(cut.find(allocation))
+
+
+def _lock(found: allocations.Found) -> Lock:
+    locked = lock_of(found.life)
+    return Lock(*found.deposit.source, locked.terms, locked.job, found.life[0].time)
 
 
 def _wallet(caller: Caller) -> str:
@@ -183,7 +194,7 @@ def _relayable(service: Service, plan: plans.Plan, call: Call, unapproved: bool)
     escrow, party = plan.escrow, plan.party
     expiry = max(escrow.now(), int(time.time())) + parse_duration(VALID_FOR)
     unsigned = replace(call, consent=Consent(party, expiry))
-    sender = service.senders.get((escrow.chain, escrow.address))  # type: ignore[call-overload]
+    sender = service.senders.get(Source(escrow.chain, escrow.address))
     if sender is None or not sender.serves(funder_behind(unsigned)):
         return []
     if call.function in ANYONE_MAY:

@@ -6,7 +6,6 @@ import msgspec
 from fastapi import APIRouter, Depends
 
 from claimbook.bridge.parties.calls import Call
-from claimbook.bridge.reads import allocations
 from claimbook.bridge.reads.cut import Missing
 from claimbook.bridge.sending import operations
 from claimbook.bridge.sending.mandates import mandate_of
@@ -15,7 +14,7 @@ from claimbook.bridge.sending.relaying import ANYONE_MAY
 from claimbook.bridge.sending.sender import Sender
 from claimbook.bridge.syncing.cursor import Source, sources
 from claimbook.ledger.errors import Refused
-from claimbook.service import drafts
+from claimbook.service import drafts, keeping
 from claimbook.service.answers import Hire, OperationView
 from claimbook.service.callers import Caller, Needs, Reader, Served
 from claimbook.service.forms import OfferForm, RelayForm
@@ -38,9 +37,9 @@ def relay(
         # Or a stranger could pad a due row with made-up ones, whose gas the operator pays.
         with service.cut(caller.viewer) as cut:
             for allocation in call.subjects(caller.name):
-                allocations.find(cut, allocation)
+                cut.find(allocation)
     once.remember(caller)  # the call itself is what makes it safe to repeat
-    return shown(sender, sender.relay(call))
+    return _shown(sender, sender.relay(call))
 
 
 @router.post("/budgets/{budget}/hires")
@@ -62,12 +61,14 @@ def hire(
     parent = parent_of(service, caller, form.parent)
     job = drafts.draft(service.book, escrow, escrow.deposit(mandate.deposit), form, parent)
     # The agreement is durable before its lock is sent, or its salt could be lost for good.
-    once.write(caller, lambda writer, _now: drafts.keep(writer.store, job, caller.name), job.funder)
+    once.write(
+        caller, lambda w, now: keeping.keep_agreement(w.store, job, caller.name, now), job.funder
+    )
     operation, receipts = budgets.hire(sender, budget, job, spender=caller.name, key=once.key)
     return Hire(
         job=job,
         hold=operation.hold or 0,
-        operation=shown(sender, operation),
+        operation=_shown(sender, operation),
         receipts=msgspec.json.decode(msgspec.json.encode(receipts)),
     )
 
@@ -81,10 +82,11 @@ def show_operation(operation: Position, caller: Reader, service: Served) -> Oper
         if not found or not (caller.kind == "operator" or asked_by == [(caller.name,)]):
             raise Missing("operation")
         source = sources(store)[found[0].journal]
-    return shown(service.sender(source), found[0])
+    if not caller.viewer.reaches(source.chain):
+        raise Missing("operation")
+    return _shown(service.sender(source), found[0])
 
 
-def shown(sender: Sender, operation: Operation) -> OperationView:
-    """An operation, with its transaction if one is mined."""
+def _shown(sender: Sender, operation: Operation) -> OperationView:
     transaction = sender.transaction(operation.id)
     return OperationView(id=operation.id, state=operation.state, transaction=transaction)
