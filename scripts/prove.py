@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import artifacts
 import toolchain
 
 HALMOS = [
@@ -27,7 +28,7 @@ HALMOS = [
 PASSED, COUNTEREXAMPLE = 0, 1  # two of halmos's outcomes; the others are errors and timeouts
 
 PROOFS = toolchain.ROOT / "tests" / "proofs"
-ARTIFACT = toolchain.ROOT / "bridge" / "artifacts" / "Escrow.json"
+ARTIFACT = artifacts.FOLDER / "Escrow.json"
 
 
 def halmos(pattern: str, *, witness: bool) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """A JSON-RPC proxy on loopback that misbehaves on request. Its faults are in node_faults.py.
 
-with proxy(anvil.url, hidden_cap(50), sometimes(0.1, seed, dropped())) as node:
+with proxy(anvil.url, hidden_cap(50), sometimes(0.1, seed, fails(HangUp()))) as node:
     sync(book, Node(node.url), escrow)
 """
 

@@ -1,14 +1,13 @@
 """Throwaway servers on loopback, for tests and benchmarks: an anvil node and PostgreSQL."""
 
 import itertools
-import json
 import os
 import shutil
 import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,24 +35,41 @@ class Anvil:
 
     def call(self, method: str, *params: object) -> Any:
         """Make one JSON-RPC call and return its result."""
-        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        reply = urllib3.request("POST", self.url, json=request, timeout=CALL_SECONDS, retries=False)
-        answer = json.loads(reply.data)
-        if "error" in answer:
-            raise ServerError(f"anvil refused {method}: {answer['error']}")
-        return answer["result"]
+        return _result(method, self._post(_request(1, method, params)))
+
+    def call_each(self, method: str, calls: Sequence[Sequence[object]]) -> list[Any]:
+        """Make many calls of one method in one request, and return their results in order."""
+        batch = [_request(key, method, params) for key, params in enumerate(calls)]
+        answers = sorted(self._post(batch), key=lambda answer: answer["id"]) if batch else []
+        return [_result(method, answer) for answer in answers]
+
+    def height(self, tag: str = "latest") -> int:
+        """The number of the block that has this tag."""
+        return int(self.call("eth_getBlockByNumber", tag, False)["number"], 16)
 
     def finalize(self) -> None:
         """Mine until the present head is final."""
-        head = self._number("latest")
+        head = self.height()
         for _ in range(MOST_BLOCKS_TO_FINALITY):
-            if self._number("finalized") >= head:
+            if self.height("finalized") >= head:
                 return
             self.call("evm_mine")
         raise ServerError(f"block {head} is not final {MOST_BLOCKS_TO_FINALITY} blocks later")
 
-    def _number(self, tag: str) -> int:
-        return int(self.call("eth_getBlockByNumber", tag, False)["number"], 16)
+    @contextmanager
+    def undone(self) -> Iterator[None]:
+        """Afterwards, put the chain back as it is now, with an empty pool and mining on demand."""
+        snapshot = self.call("evm_snapshot")
+        try:
+            yield
+        finally:
+            self.call("anvil_dropAllTransactions")
+            self.call("evm_setAutomine", True)
+            self.call("evm_revert", snapshot)
+
+    def _post(self, message: object) -> Any:
+        reply = urllib3.request("POST", self.url, json=message, timeout=CALL_SECONDS, retries=False)
+        return reply.json()
 
 
 @contextmanager
@@ -184,6 +200,16 @@ def free_port() -> int:
     with socket.socket() as probe:
         probe.bind((LOOPBACK, 0))
         return int(probe.getsockname()[1])
+
+
+def _request(key: int, method: str, params: Sequence[object]) -> dict[str, object]:
+    return {"jsonrpc": "2.0", "id": key, "method": method, "params": params}
+
+
+def _result(method: str, answer: dict[str, Any]) -> Any:
+    if "error" in answer:
+        raise ServerError(f"anvil refused {method}: {answer['error']}")
+    return answer["result"]
 
 
 def _await_standby(primary: Postgres) -> None:

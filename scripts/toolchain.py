@@ -26,12 +26,6 @@ def anvil() -> Path:
     return _foundry_folder("anvil") / "anvil"
 
 
-def forge() -> Path:
-    """The forge binary, installed if need be."""
-    install()
-    return _foundry_folder("forge") / "forge"
-
-
 def environment() -> dict[str, str]:
     """This process's environment, plus what Ape, forge and solhint need to find their tools."""
     install()

@@ -22,7 +22,7 @@ from claimbook.bridge.abi import contract, from_hex, to_hex
 from claimbook.bridge.journal import Head, sequence_of
 from claimbook.ledger.errors import BadInput, Broken, ClaimbookError, Unavailable
 from schedule import KEYS, RELAYER, Stage, Transaction
-from servers import CALL_SECONDS, Anvil, ServerError
+from servers import Anvil, ServerError
 
 GAS = 8_000_000
 """Enough for any one transaction, so that none is estimated."""
@@ -51,7 +51,7 @@ def play(url: str, events: int, seed: int = 0) -> Played:
     with _mining_by_hand(node):
         miner = Miner(node)
         stage = _deploy(node, miner)
-        first_block, expected = _height(node), 0
+        first_block, expected = node.height(), 0
         plans = mix.plans(events, Random(f"plans {seed}"))
         for block, transactions in enumerate(schedule.blocks(stage, plans, Random(seed))):
             miner.mine(transactions, stage.time(block))
@@ -59,7 +59,7 @@ def play(url: str, events: int, seed: int = 0) -> Played:
             expected += sum(transaction.events for transaction in transactions)
             if (found := sequence_of(head(node, stage.escrow).mark)) != expected:
                 raise Broken(f"the escrow has {found} events where {expected} were played")
-        last_block = _height(node)
+        last_block = node.height()
         node.finalize()
     return Played(stage.escrow, expected, (stage.token, stage.usdc), first_block, last_block)
 
@@ -80,9 +80,9 @@ class Miner:
 
     def __init__(self, node: Anvil) -> None:
         self._node = node
-        self._all("anvil_impersonateAccount", [[party] for party in KEYS])
-        self._all("anvil_setBalance", [[party, hex(ETHER)] for party in KEYS])
-        nonces = self._all("eth_getTransactionCount", [[party, "latest"] for party in KEYS])
+        node.call_each("anvil_impersonateAccount", [[party] for party in KEYS])
+        node.call_each("anvil_setBalance", [[party, hex(ETHER)] for party in KEYS])
+        nonces = node.call_each("eth_getTransactionCount", [[party, "latest"] for party in KEYS])
         self._nonces = {party: int(nonce, 16) for party, nonce in zip(KEYS, nonces, strict=True)}
         self._price = 100 * int(node.call("eth_gasPrice"), 16) + 10**9
 
@@ -95,22 +95,9 @@ class Miner:
             call = {"from": sender, "to": to, "data": to_hex(data)}
             requests.append([call | fees | {"nonce": hex(self._nonces[sender])}])
             self._nonces[sender] += 1
-        hashes = self._all("eth_sendTransaction", requests) if requests else []
+        hashes = self._node.call_each("eth_sendTransaction", requests)
         self._node.call("evm_mine", time)
         return hashes
-
-    def _all(self, method: str, calls: Sequence[Sequence[object]]) -> list[str]:
-        batch = [
-            {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
-            for number, params in enumerate(calls)
-        ]
-        url = self._node.url
-        reply = urllib3.request("POST", url, json=batch, timeout=CALL_SECONDS, retries=False)
-        answers = sorted(reply.json(), key=lambda answer: answer["id"])
-        for answer in answers:
-            if "error" in answer:
-                raise ServerError(f"anvil refused {method}: {answer['error']}")
-        return [answer["result"] for answer in answers]
 
 
 def _require_development_node(node: Anvil) -> None:
@@ -147,10 +134,6 @@ def _deploy(node: Anvil, miner: Miner) -> Stage:
     )
     chain = int(node.call("eth_chainId"), 16)
     return Stage(chain, escrow, token, usdc, time + schedule.BLOCK_SECONDS)
-
-
-def _height(node: Anvil) -> int:
-    return int(node.call("eth_blockNumber"), 16)
 
 
 def main() -> None:

@@ -1,8 +1,10 @@
-"""Fixtures for every test: a development node, and a place for a book on each database."""
+"""Fixtures for every test: a development node, a place for a book, and the command line."""
 
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pytest
 
@@ -10,7 +12,22 @@ import servers
 import toolchain
 
 
+class Ran(NamedTuple):
+    """What a command left."""
+
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self) -> Any:
+        return json.loads(self.out)
+
+
 def pytest_configure(config: pytest.Config) -> None:
+    # The developer's own node, book and keys must reach no command that a test runs.
+    for name in [name for name in os.environ if name.startswith("CLAIMBOOK_")]:
+        del os.environ[name]
     if config.pluginmanager.has_plugin("ape_test"):
         os.environ.update(toolchain.environment())
 
@@ -39,3 +56,18 @@ def book_url(request: pytest.FixtureRequest, tmp_path: Path) -> str:
     if request.param == "sqlite":
         return str(tmp_path / "book.db")
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def claimbook(capsys: pytest.CaptureFixture[str]) -> Callable[..., Ran]:
+    """Runs a command in this process. With a `status`, it must end with that."""
+    from claimbook.cli import main
+
+    def run(*arguments: object, status: int | None = None) -> Ran:
+        with pytest.raises(SystemExit) as exited:
+            main(list(map(str, arguments)))
+        ran = Ran(exited.value.code, *capsys.readouterr())
+        assert status in (None, ran.status), ran.err
+        return ran
+
+    return run

@@ -1,28 +1,19 @@
 """The demo, as a newcomer runs it."""
 
-import json
 import shlex
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
-from claimbook.cli import main
 from claimbook.demo import gallery
 
 
 @pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
+def run(claimbook, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0):
-        with pytest.raises(SystemExit) as exited:
-            main(arguments)
-        printed = capsys.readouterr()
-        assert exited.value.code == status, printed.err
-        return printed
-
-    return run
+    return partial(claimbook, status=0)
 
 
 def test_it_shows_both_laws_and_leaves_nothing_behind(run, tmp_path):
@@ -35,7 +26,7 @@ def test_it_shows_both_laws_and_leaves_nothing_behind(run, tmp_path):
 
 def test_the_commands_that_it_suggests_work_as_they_stand(run):
     printed = run("demo", "--json", "--keep", "my demo")
-    result = json.loads(printed.out)
+    result = printed.json
     assert (result["verdict"], result["events"]) == ("ok", 6)
 
     lines = [shlex.split(line) for line in printed.err.splitlines() if "  claimbook " in line]
@@ -49,7 +40,7 @@ def test_the_commands_that_it_suggests_work_as_they_stand(run):
 
 def test_it_shows_each_wrong_book_exposed(run):
     printed = run("demo", "--faults", "--json")
-    faults = json.loads(printed.out)["faults"]
+    faults = printed.json["faults"]
     assert [each["fault"] for each in faults] == list(gallery.GALLERY)
     assert printed.err.count("sums pass, hashes pass; verdict broken, exposed by") == 10
 

@@ -1,20 +1,18 @@
 """What the manual names exists, also where nothing runs it: in prose, a unit file or an alert."""
 
-import os
 import re
 import shlex
-import subprocess
-import sys
 
 import pytest
 
-import claimbook
+from claimbook import __all__ as public_names
 from claimbook import cli
 from claimbook.cli import settings
 from toolchain import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SOURCES = [path for top in ("src", "bridge", "ledger") for path in (ROOT / top).rglob("*.py")]
+LINK = re.compile(r"\[([^\]]*)\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)")
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -91,23 +89,32 @@ def test_the_metrics_table_is_whole_and_alerts_use_it():
 
 def test_the_python_page_lists_the_public_names_and_no_others():
     named = re.findall(r"`(\w+)`", (ROOT / "docs" / "python.md").read_text())
-    assert set(named) - {"claimbook"} == set(claimbook.__all__)
+    assert set(named) - {"claimbook"} == set(public_names)
 
 
-def test_every_command_takes_json_and_explains_itself(capsys):
+def test_every_command_takes_json_and_explains_itself(claimbook):
     for path, command in COMMANDS.items():
         assert "--json" in options(command) or hasattr(command, "commands"), path
         assert all(each.help for each in command.params), path
     for path in (), ("claim",), ("budget", "show"):
-        with pytest.raises(SystemExit):
-            cli.main([*path, "--help"])
-        assert not re.search(r"<\w|\[\[", capsys.readouterr().out), path
+        assert not re.search(r"<\w|\[\[", claimbook(*path, "--help", status=0).out), path
 
 
-def test_output_cut_short_has_the_status_for_could_not_finish(tmp_path):
-    claimbook.Book.open(tmp_path / "book.db", create=True).close()
-    gone, output = os.pipe()
-    os.close(gone)
-    line = [sys.executable, "-um", "claimbook", "reconcile", "--offline", "--book", "book.db"]
-    with os.fdopen(output) as pipe:
-        assert subprocess.run(line, cwd=tmp_path, stdout=pipe, check=False).returncode == 3
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@every_page
+def test_every_link_leads_somewhere(page):
+    for words, path, anchor in LINK.findall(page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+        if target.name.startswith("test_") and page.name == "guarantees.md":
+            assert f"def test_{words.replace(' ', '_')}(" in target.read_text()
+
+
+def test_the_readme_lists_every_page():
+    listed = {ROOT / path for _, path, _ in LINK.findall(PAGES[0].read_text())}
+    assert set(PAGES[1:]) <= listed

@@ -1,8 +1,6 @@
 """Options from `CLAIMBOOK_*` variables and claimbook.toml."""
 
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -98,13 +96,3 @@ def test_a_key_in_a_variable_comes_before_the_files_keystore(options):
 def test_a_bad_file_is_refused_with_its_cause(options, file, cause):
     with pytest.raises(BadInput, match=cause):
         options(LOCK, file)
-
-
-@pytest.mark.parametrize("words", [["--help"], ["claim", "--help"]])
-def test_help_loads_no_machinery(tmp_path, words):
-    command = [sys.executable, "-X", "importtime", "-m", "claimbook", *words]
-    env = os.environ | {"CLAIMBOOK_AMOUNT": "1"}
-    ran = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, check=True)
-    loaded = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
-    assert "typer" in loaded
-    assert not loaded & {"web3", "eth_account", "sqlalchemy", "sqlmodel"}

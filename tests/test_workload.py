@@ -3,8 +3,6 @@
 import json
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from random import Random
 from typing import get_args
 
@@ -20,6 +18,8 @@ from claimbook.bridge.abi import NOBODY, NOTHING, contract, from_hex, to_hex
 from claimbook.bridge.parties.calls import Function
 from claimbook.bridge.terms import Cause, Counters, Role, State, funder_of
 from claimbook.ledger.errors import BadInput, Broken
+from node_faults import fails
+from proxy import RpcError, proxy
 
 
 def journal(node, escrow):
@@ -154,22 +154,13 @@ def test_a_transaction_that_fails_stops_the_workload(anvil, monkeypatch):
         workload.play(anvil.url, 10)
 
 
-def test_it_sends_nothing_to_a_node_that_is_not_for_development():
-    methods = []
-
-    class RealNode(BaseHTTPRequestHandler):
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            methods.append(request["method"])
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(b'{"id": 1, "error": {"code": -32601, "message": "no such method"}}')
-
-    with HTTPServer((servers.LOOPBACK, 0), RealNode) as server:
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        with pytest.raises(BadInput, match="not a development node"):
-            workload.play(f"http://{servers.LOOPBACK}:{server.server_port}", 10)
-    assert methods == ["anvil_nodeInfo"]
+def test_it_sends_nothing_to_a_node_that_is_not_for_development(node):
+    with (
+        proxy(node.url, fails(RpcError(-32601, "no such method"))) as real,
+        pytest.raises(BadInput, match="not a development node"),
+    ):
+        workload.play(real.url, 10)
+    assert real.calls == {"anvil_nodeInfo": 1}
 
 
 def test_a_dead_node_gets_one_line_without_the_key_in_its_url():

@@ -149,7 +149,7 @@ def statements(whole: Kept, tenth: Kept) -> dict[str, object]:
 
 
 def _claimbook(book: Kept, *arguments: str) -> Run:
-    command = [sys.executable, "-m", "claimbook", *arguments, "--json"]
+    command = [*runs.CLAIMBOOK, *arguments, "--json"]
     return runs.run(command, environment=os.environ | {"CLAIMBOOK_BOOK_KEY": book.secret.hex()})
 
 

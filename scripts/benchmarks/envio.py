@@ -17,13 +17,14 @@ from urllib.parse import urlsplit
 
 import psycopg
 
+import artifacts
 import servers
 import toolchain
 from benchmarks import runs
 from benchmarks.chains import Chain
 
 PROJECT = Path(__file__).with_suffix("")
-ARTIFACT = toolchain.ROOT / "bridge" / "artifacts" / "Escrow.json"
+ARTIFACT = artifacts.FOLDER / "Escrow.json"
 
 BLOCK_INTERVAL = 100
 """The blocks in each of Envio's requests. On the workload, 25 to 500 are about as fast."""

@@ -1,7 +1,6 @@
 """Each feature, as it is asked for on the command line and in Python."""
 
 import os
-import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -22,7 +21,6 @@ from workload import ETHER
 
 PAGE = 20
 """Small enough that the small book fills a page too."""
-CLAIMBOOK = sys.executable, "-m", "claimbook"
 
 COMMANDS = {
     "help": "--help",
@@ -74,7 +72,7 @@ class Case:
 def command(case: Case, text: str, key: str = AGENT_SECRET) -> runs.Run:
     """Run one of the CLI's commands. Its notes say what it imported."""
     variables = case.variables | {"CLAIMBOOK_KEY": key, "PYTHONPROFILEIMPORTTIME": "1"}
-    return runs.run([*CLAIMBOOK, *case.words(text)], case.folder, os.environ | variables)
+    return runs.run([*runs.CLAIMBOOK, *case.words(text)], case.folder, os.environ | variables)
 
 
 def one_more_job(case: Case) -> Iterator[tuple[str, runs.Run]]:

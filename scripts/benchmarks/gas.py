@@ -12,18 +12,19 @@ from random import Random
 from typing import Any
 
 import servers
-from claimbook.bridge.abi import NOBODY, NOTHING, contract, from_hex, to_hex
+from claimbook.bridge.abi import NOBODY, NOTHING, contract, to_hex
 from claimbook.bridge.parties.calls import Call, Function
+from claimbook.bridge.parties.escrow import Escrow
 from claimbook.bridge.parties.keys import Key
 from claimbook.bridge.parties.signing import sign
-from claimbook.bridge.terms import Counters, Job, Move, Terms, deposit_id
+from claimbook.bridge.parties.times import DAY
+from claimbook.bridge.terms import Job, Move, Terms, deposit_id
 
 JOBS, PROVIDERS = 100, 10
 TARGETS = {"stepwise": 190_000, "signed": 145_000, "batched": 53_000}
 
 CHAIN = 31337
 START = 1_801_234_567
-DAY = 24 * 3600
 TOKEN = 10**6
 DEPOSIT = 20_000 * TOKEN  # more than the jobs take: emptying a balance would earn a gas refund
 GAS = 16_000_000
@@ -73,13 +74,6 @@ class Market:
         """The party signs its step, and someone else sends it."""
         call = sign(Call(CHAIN, self.escrow, function, arguments), party, START + DAY)
         self._send(self.relayer, self.escrow, call.data)
-
-    def counters(self, deposit: str) -> Counters:
-        escrow = contract("Escrow")
-        call = {"to": self.escrow, "data": to_hex(escrow.call("deposits", [deposit]))}
-        answer = from_hex(self.node.call("eth_call", call, "latest"))
-        _, [found] = escrow.result("deposits", answer)
-        return Counters(*found)
 
     def _amount(self) -> int:
         return self.random.randrange(TOKEN, 100 * TOKEN)
@@ -157,8 +151,8 @@ def gas_a_job(path: str) -> int:
         jobs, before = market.jobs(), market.used
         PATHS[path](market, terms, jobs)
         # A row that is passed over, or a transfer that fails, would be cheap and revert nothing.
-        counters = market.counters(deposit)
-        if counters.locked or DEPOSIT - counters.free < sum(job.amount for job in jobs):
+        funds = Escrow(node.url, market.escrow).deposit(deposit)
+        if funds.locked or DEPOSIT - funds.free < sum(job.amount for job in jobs):
             raise servers.ServerError(f"the {path} path left jobs undone")
         return -((before - market.used) // JOBS)
 

@@ -13,7 +13,8 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from playwright.sync_api import sync_playwright
 
-from benchmarks.features import CLAIMBOOK, Case, Uses
+from benchmarks.features import Case, Uses
+from benchmarks.runs import CLAIMBOOK
 from benchmarks.shaping import AGENT_SECRET, FUNDER
 
 ROUTES = {

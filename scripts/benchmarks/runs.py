@@ -17,6 +17,7 @@ import urllib3
 
 import servers
 
+CLAIMBOOK = sys.executable, "-m", "claimbook"
 LONGEST_SECONDS = 1800
 SAMPLE_SECONDS = 0.05
 

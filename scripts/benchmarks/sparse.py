@@ -3,7 +3,6 @@
 import argparse
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any
 import node_faults
 import servers
 import workload
+from benchmarks.runs import CLAIMBOOK
 from claimbook.bridge.abi import from_hex, to_hex
 from claimbook.bridge.journal import sequence_of
 from claimbook.bridge.nodes.node import Node
@@ -98,7 +98,7 @@ def follow_latency(node: servers.Anvil, played: workload.Played, path: Path) -> 
     with proxy(node.url, slow(SECONDS_A_REQUEST), finalized_at(0)) as chain:
         options = ["--rpc", chain.url, "--escrow", played.escrow, "--book", str(path), "--follow"]
         with Book.open(path, create=True) as book:
-            command = [sys.executable, "-m", "claimbook", "sync", *options]
+            command = [*CLAIMBOOK, "sync", *options]
             follower = subprocess.Popen(command, stderr=subprocess.DEVNULL)
             try:
                 for number, total in totals.items():

@@ -1,5 +1,6 @@
 """The faults. Each says whether it really struck, and only then is it counted."""
 
+import itertools
 import re
 import threading
 import time
@@ -83,7 +84,7 @@ def reorg(scene: Scene, random: Random) -> bool:
 
     def undone() -> bool:
         with scene.mining:
-            first = int(anvil.call("eth_blockNumber"), 16) - depth + 1
+            first = anvil.height() - depth + 1
             if not anvil.call("eth_getLogs", {"address": scene.escrow, "fromBlock": hex(first)}):
                 return False
             anvil.call("anvil_reorg", depth, [])
@@ -163,7 +164,7 @@ FAILOVER, STRANDED = "primary lost, standby promoted", "commit stranded on the p
 def run_track(scene: Scene, track: int, random: Random, end: float) -> None:
     """Strike until the end, and past it for as long as a fault has had fewer than two chances."""
     faults, counts = TRACKS[track], scene.notes.faults
-    for chance in range(1_000_000):
+    for chance in itertools.count():
         for name in random.sample(list(faults), len(faults)):
             if time.monotonic() < end or (chance < 2 and not counts[name]):
                 time.sleep(random.uniform(0, PAUSES[track]))

@@ -62,7 +62,7 @@ def judge(scene: Scene, faults: Sequence[str]) -> Outcome:
     """Let the copies finish by themselves, then reconcile with the chain and the kept receipts."""
     node, notes = Node(scene.anvil.url), scene.notes
     source = Source(node.chain_id, scene.escrow)
-    last = int(scene.anvil.call("eth_blockNumber"), 16)
+    last = scene.anvil.height()
     owed = partial(_unfinished, scene, source, last)
     settled = until(lambda: notes.findings or not any(owed()), SETTLE_SECONDS)
     trust = Trust.of(signers=[ADDRESSES["book"]], receipts=notes.receipts)

@@ -1,28 +1,15 @@
 """One node for all the parties' tests, put back after each, and a person at its command line."""
 
-import json
 from types import SimpleNamespace
-from typing import NamedTuple
 
 import pytest
 
 import servers
 from claimbook import Agreement, Client, Key, Node, Offer, Wallet, deploy
 from claimbook.bridge.abi import contract
-from claimbook.cli import main
 from proxy import proxy
 
 NAMES = "funder", "agent", "verifier", "arbiter", "stranger", "gasless"
-
-
-class Ran(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out)
 
 
 class World(SimpleNamespace):
@@ -81,11 +68,8 @@ def _world():
 def world(_world, tmp_path, monkeypatch):
     """The funder holds 700 USDC, and has 300 more in the deposit "march"."""
     monkeypatch.chdir(tmp_path)
-    snapshot = _world.anvil.call("evm_snapshot")
-    yield _world
-    _world.anvil.call("anvil_dropAllTransactions")
-    _world.anvil.call("evm_setAutomine", True)
-    _world.anvil.call("evm_revert", snapshot)
+    with _world.anvil.undone():
+        yield _world
 
 
 @pytest.fixture
@@ -97,16 +81,14 @@ def faulty(world):
 
 
 @pytest.fixture
-def run(world, monkeypatch, capsys):
+def run(world, monkeypatch, claimbook):
     """Run a command with one name's key in the environment."""
     monkeypatch.setenv("CLAIMBOOK_RPC", world.anvil.url)
     monkeypatch.setenv("CLAIMBOOK_ESCROW", world.escrow)
 
     def run(name, line, *more):
         monkeypatch.setenv("CLAIMBOOK_KEY", f"{NAMES.index(name) + 1:02x}" * 32 if name else "")
-        with pytest.raises(SystemExit) as stop:
-            main([*line.format_map(vars(world)).split(), *map(str, more)])
-        return Ran(stop.value.code, *capsys.readouterr())
+        return claimbook(*line.format_map(vars(world)).split(), *more)
 
     return run
 
