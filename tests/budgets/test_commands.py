@@ -13,7 +13,6 @@ from eth_account import Account
 from benchmarks import holds
 from claimbook import Book, Budgets, Key, Receipt
 from claimbook.cli import budgets as commands
-from claimbook.cli import main
 from claimbook.ledger.budgets.requests import Freeze
 
 TOKEN = "0x" + "aa" * 20
@@ -22,18 +21,15 @@ GRANT = f"budget grant 5 --token {TOKEN} --spender agent --meter meter --expires
 
 
 @pytest.fixture
-def cli(tmp_path, monkeypatch, capsys):
+def cli(tmp_path, monkeypatch, claimbook):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CLAIMBOOK_PASSWORD", "open sesame")
     encrypt = Account.encrypt
     monkeypatch.setattr(Account, "encrypt", lambda *given, **_: encrypt(*given, "pbkdf2", 2))
 
     def run(line, status=0):
-        with pytest.raises(SystemExit) as ended:
-            main(shlex.split(line))
-        out, err = capsys.readouterr()
-        assert ended.value.code == status, err
-        return json.loads(out) if "--json" in line else err if status else out
+        ran = claimbook(*shlex.split(line), status=status)
+        return ran.err if status else ran.json if "--json" in line else ran.out
 
     return run
 

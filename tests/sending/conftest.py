@@ -1,6 +1,5 @@
 """One node for all the sender's tests, put back after each, and a book with a hiring budget."""
 
-import json
 import time
 from types import SimpleNamespace
 
@@ -27,7 +26,6 @@ from claimbook.bridge.nodes.node import Patience
 from claimbook.bridge.sending import attempts, operations
 from claimbook.bridge.syncing.sync import Bridge
 from claimbook.budgets import Budgets, found
-from claimbook.cli import main
 from claimbook.ledger.budgets import state
 from claimbook.ledger.records import history
 from proxy import proxy
@@ -206,16 +204,13 @@ def environment(world):
 
 
 @pytest.fixture
-def run(environment, monkeypatch, capsys):
+def run(environment, monkeypatch, claimbook):
     """Run a command, with a party's key if one is named."""
 
     def run(line, by=None, status=0):
         for name, value in (environment | {"CLAIMBOOK_KEY": SECRETS.get(by, "")}).items():
             monkeypatch.setenv(name, value)
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        out, err = capsys.readouterr()
-        assert stop.value.code == status, err
-        return err if status else json.loads(out) if "--json" in line else out
+        ran = claimbook(*line.split(), status=status)
+        return ran.err if status else ran.json if "--json" in line else ran.out
 
     return run
