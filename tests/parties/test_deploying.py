@@ -13,8 +13,9 @@ SEND = "eth_sendRawTransaction"
 def test_a_repeat_after_a_timeout_finds_the_first(world, run, kind):
     line = f"deploy --contract {kind}"
     world.anvil.call("evm_setAutomine", False)
-    for _ in range(2):  # the second time, the first is still under way
-        assert run("agent", f"{line} --timeout 0s").status == 3
+    for cause in "has no receipt", "an earlier transaction":
+        ran = run("agent", f"{line} --timeout 0s")
+        assert (ran.status, cause in ran.err) == (3, True), ran.err
     world.anvil.call("evm_mine")
     world.anvil.call("evm_setAutomine", True)
 
