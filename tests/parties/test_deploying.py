@@ -1,5 +1,7 @@
 """However often `deploy` is repeated, it makes one contract."""
 
+import re
+
 import pytest
 
 from claimbook import Escrow, Unknown, deploy
@@ -13,9 +15,10 @@ SEND = "eth_sendRawTransaction"
 def test_a_repeat_after_a_timeout_finds_the_first(world, run, kind):
     line = f"deploy --contract {kind}"
     world.anvil.call("evm_setAutomine", False)
-    for cause in "has no receipt", "an earlier transaction":
-        ran = run("agent", f"{line} --timeout 0s")
-        assert (ran.status, cause in ran.err) == (3, True), ran.err
+    first, second = (run("agent", f"{line} --timeout 0s") for _ in range(2))
+    assert (first.status, second.status) == (3, 3)
+    offers = [float(re.search(r"offers (\S+) gwei", each.err)[1]) for each in (first, second)]
+    assert offers[0] < offers[1]  # the second outbids the first
     world.anvil.call("evm_mine")
     world.anvil.call("evm_setAutomine", True)
 
