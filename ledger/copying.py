@@ -5,6 +5,7 @@ from collections.abc import Callable
 from claimbook.ledger import records, schema
 from claimbook.ledger.book import Book
 from claimbook.ledger.errors import Broken, Refused
+from claimbook.ledger.heads import head_through
 from claimbook.ledger.records import EMPTY, Head
 from claimbook.ledger.store import Store, pages
 
@@ -60,15 +61,13 @@ def copy(source: Store, target: Store, on_progress: Progress | None = None) -> H
     return head
 
 
-def _holds(book: Book, head: Head) -> bool:
-    with book.reading() as store:
-        return store.query("SELECT hash FROM record WHERE position = ?", head.position) == [
-            head[1:]
-        ]
-
-
 def closed(book: Book) -> str | None:
     """Why a book can only be read, if that is so."""
     with book.reading() as store:
         reason: str | None = store.query("SELECT closed FROM claimbook")[0][0]
         return reason
+
+
+def _holds(book: Book, head: Head) -> bool:
+    with book.reading() as store:
+        return head_through(store, head.position) == head

@@ -19,6 +19,8 @@ from claimbook.ledger import records
 from claimbook.ledger.book import Book
 from claimbook.ledger.damage import require_readable
 from claimbook.ledger.errors import BadInput, Refused, Unavailable
+from claimbook.ledger.folders import flush_folder
+from claimbook.ledger.heads import head_through
 from claimbook.ledger.records import Head, Record
 from claimbook.ledger.signatures import Signer, signer_of
 from claimbook.ledger.succession import stored_terms
@@ -58,11 +60,6 @@ class Manifest(_Format, frozen=True, forbid_unknown_fields=True):
         return msgspec.structs.replace(unsigned, signature=key and key.sign(unsigned.message))
 
     @property
-    def head(self) -> Head:
-        """The last record."""
-        return Head(self.position, bytes.fromhex(self.hash[2:]))
-
-    @property
     def message(self) -> str:
         """What the book's key signs."""
         return (
@@ -91,12 +88,10 @@ def export(
     """
     with book.reading() as store:
         require_readable(store)
-        head = records.head(store)
-        if through is not None:
-            rows = store.query("SELECT position, hash FROM record WHERE position = ?", through)
-            if not rows:
-                raise BadInput(f"there is no record {through}: the last is {head.position}")
-            head = Head(*rows[0])
+        last = records.head(store)
+        head = last if through is None else head_through(store, through)
+        if through is not None and not 0 < through == head.position:
+            raise BadInput(f"there is no record {through}: the last is {last.position}")
         in_force = [term.key for term in stored_terms(store) if term.since <= head.position]
         signer = _require_key(in_force[-1], key) if in_force and not unsigned else None
         manifest = Manifest.of(head, signer)
@@ -118,7 +113,9 @@ def write(
             draft.mkdir()
             _write_file(draft / RECORDS, _lines(iter(history), manifest.position, on_progress))
             _write_file(draft / MANIFEST, [msgspec.json.encode(manifest), b"\n"])
+            flush_folder(draft)
             draft.rename(target)
+        flush_folder(target.parent)
     except (PermissionError, FileExistsError, NotADirectoryError) as error:
         raise BadInput(f"cannot create {folder}: {error.strerror}") from None
     except OSError as error:

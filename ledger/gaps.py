@@ -17,12 +17,11 @@ from claimbook.ledger.budgets.receipts import Receipt
 from claimbook.ledger.budgets.requests import KINDS, SWEEP, Ask, Confirm, Freeze, Number
 from claimbook.ledger.errors import Refused
 from claimbook.ledger.fundless import fundless
+from claimbook.ledger.heads import NO_END
 from claimbook.ledger.store import Store
 from claimbook.ledger.writer import Writer
 
 KIND = "restore"
-
-_ALL = 2**63 - 1
 
 
 class Gap(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -136,4 +135,4 @@ def confirm(book: Book, restore: int, lost: losses.Losses, actor: str) -> list[D
 
 
 def _live_tokens(store: Store, now: int) -> list[credentials.Credential]:
-    return [t for t in credentials.page(store, 0, _ALL) if not t.revoked and t.expires > now]
+    return [t for t in credentials.page(store, 0, NO_END) if not t.revoked and t.expires > now]

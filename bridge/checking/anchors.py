@@ -1,24 +1,25 @@
-"""Anchors: a book's position and hash, put on chain by its key. contracts/AnchorLog.sol keeps them.
+"""Anchors: a book's position and hash, put on chain by its key.
 
 The book records which logs it uses, but not its anchors: each would then call for another.
 """
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from claimbook.bridge.abi import contract, from_hex, parse_address
-from claimbook.bridge.nodes.node import Data, Node, Reverted
-from claimbook.bridge.nodes.patience import Misled
+from claimbook.bridge.abi import contract, to_hex
+from claimbook.bridge.checking.anchor_log import AnchorLog, Log
+from claimbook.bridge.nodes.node import Node, Reverted
 from claimbook.bridge.syncing.cursor import BRIDGE
 from claimbook.ledger import gaps
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets.state import founded, keyring
 from claimbook.ledger.errors import BadInput, Broken, Refused, Unavailable
 from claimbook.ledger.fundless import fundless
+from claimbook.ledger.heads import NO_END, head_through
 from claimbook.ledger.records import EMPTY, Head, Record
 from claimbook.ledger.replay import NO_POSTING, Illegal, Posting, Replay
 from claimbook.ledger.store import Store
@@ -28,26 +29,8 @@ if TYPE_CHECKING:
     from claimbook.bridge.parties.wallet import Wallet
 
 KIND = "anchor_log"
-ANCHORS_A_CALL = 500
-MOST_ANCHORS = 10_000_000
-"""For one key in one log: one a minute for 19 years."""
 
 _RETRY_SECONDS = 60
-_NO_END = 2**63 - 1
-
-
-class Log(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """An anchor log on a chain."""
-
-    chain: int
-    address: Annotated[str, msgspec.Meta(pattern=r"^0x[0-9a-f]{40}\Z")]
-
-
-class Anchor(NamedTuple):
-    """One entry in a key's list."""
-
-    head: Head
-    time: int
 
 
 class Anchored(NamedTuple):
@@ -66,56 +49,9 @@ class Anchored(NamedTuple):
             "anchor_log": self.log.address,
             "signer": self.signer,
             "position": self.head.position,
-            "hash": "0x" + self.head.hash.hex(),
+            "hash": to_hex(self.head.hash),
             "transaction": self.transaction,
         }
-
-
-class AnchorLog:
-    """A deployed log. Reading it takes nothing but the latest state."""
-
-    def __init__(self, node: Node, address: str) -> None:
-        self.node, self.log = node, Log(node.chain_id, parse_address(address))
-        code = node.request("eth_getCode", self.log.address, "latest", into=Data)
-        if not contract("AnchorLog").runs_as(from_hex(code)):
-            raise BadInput(f"there is no anchor log at {self.log.address} on chain {node.chain_id}")
-
-    @classmethod
-    def find(cls, nodes: Sequence[Node], address: str, chain: int | None = None) -> "AnchorLog":
-        """The log at this address, on the chain named or on the first that has it."""
-        failure: Exception = Unavailable(f"none of the nodes given serves chain {chain}")
-        for node in nodes:
-            if chain in (None, node.chain_id):
-                try:
-                    return cls(node, address)
-                except BadInput as absence:
-                    # The book has seen a log there, so this node may only be behind.
-                    failure = absence if chain is None else Misled(str(absence))
-        raise failure
-
-    def anchors(self, signer: str) -> Iterator[Anchor]:
-        """Stream a key's anchors, oldest first."""
-        total, done = self._page(signer, 0, 0)[0], 0
-        while done < total:
-            page = self._page(signer, done, ANCHORS_A_CALL, at_least=total)[1]
-            done += len(page)
-            yield from page
-
-    def latest(self, signer: str) -> Anchor | None:
-        """A key's latest anchor."""
-        total = self._page(signer, 0, 0)[0]
-        return self._page(signer, total - 1, 1, at_least=total)[1][0] if total else None
-
-    def _page(
-        self, signer: str, start: int, most: int, at_least: int = 0
-    ) -> tuple[int, list[Anchor]]:
-        code = contract("AnchorLog")
-        with suppress(Reverted, ValueError):
-            answer = self.node.call(self.log.address, code.call("anchors", signer, start, most))
-            total, rows = code.result("anchors", answer)
-            if at_least <= total <= MOST_ANCHORS and len(rows) == min(most, total - start):
-                return total, [Anchor(Head(at, from_hex(hash_)), time) for at, time, hash_ in rows]
-        raise Misled(f"{self.node.name} cannot show the anchors of {signer}")
 
 
 class Logs:
@@ -154,16 +90,16 @@ def anchor(book: Book, wallet: "Wallet", address: str | None = None) -> Anchored
     wallet.catch_up()
     last = log.latest(signer)  # before the book is read, which can then only be further on
     if last and not _holds(book, signer, last):
-        raise Broken(f"the book ends before record {last.head.position}, which {signer} anchored")
+        raise Broken(f"the book ends before record {last.position}, which {signer} anchored")
     with book.writing() as writer:  # a reader may see a head that a failover then loses
         if log.log not in logs(writer.store):
             writer.append(KIND, msgspec.json.encode(log.log), actor=BRIDGE)
             writer.flush()
         head = _answers_through(writer.store, signer)
-    if last and last.head.position >= head.position:
-        return Anchored(log.log, signer, last.head, None)
+    if last and last.position >= head.position:
+        return Anchored(log.log, signer, last, None)
 
-    call = contract("AnchorLog").call("anchor", *head, (last.head if last else EMPTY).hash)
+    call = contract("AnchorLog").call("anchor", *head, (last or EMPTY).hash)
     with suppress(Reverted):
         if not (receipt := wallet.transact(log.log.address, call)).reverted:
             return Anchored(log.log, signer, head, receipt.transaction_hash)
@@ -198,7 +134,7 @@ def keep_anchoring(
         stop.wait(seconds)
 
 
-def behind(book: Book, nodes: Sequence[Node], addresses: Sequence[str] = ()) -> Anchor | None:
+def behind(book: Book, nodes: Sequence[Node], addresses: Sequence[str] = ()) -> Head | None:
     """The furthest of the book's own anchors that lies past its end, as after a restore.
 
     `addresses` names logs that a copy this old may not know of. Raises `Broken` if the book has
@@ -229,12 +165,12 @@ def logs(store: Store) -> list[Log]:
 def hash_at(book: Book, position: int) -> bytes | None:
     """The hash of a record, if the book has got that far by now."""
     with book.reading() as store:
-        head = _head_through(store, position)
+        head = head_through(store, position)
     return head.hash if head.position == position else None
 
 
-def _holds(book: Book, signer: str, anchored: Anchor) -> bool:
-    position, due = anchored.head
+def _holds(book: Book, signer: str, anchored: Head) -> bool:
+    position, due = anchored
     if (found := hash_at(book, position)) not in (None, due):
         raise Broken(f"record {position} is not the one that {signer} anchored: run reconcile")
     return found is not None
@@ -242,17 +178,9 @@ def _holds(book: Book, signer: str, anchored: Anchor) -> bool:
 
 def _answers_through(store: Store, signer: str) -> Head:
     """The last record that a key may anchor."""
-    key, end = founded(keyring(store)).key, _NO_END
+    key, end = founded(keyring(store)).key, NO_END
     for term in reversed(stored_terms(store)):
         if term.key == signer:
-            return _head_through(store, end)
+            return head_through(store, end)
         end = term.since
     raise BadInput(f"the book's key is {key}, not {signer}")
-
-
-def _head_through(store: Store, position: int) -> Head:
-    rows = store.query(
-        "SELECT position, hash FROM record WHERE position <= ? ORDER BY position DESC LIMIT 1",
-        min(position, _NO_END),
-    )
-    return Head(*rows[0]) if rows else EMPTY

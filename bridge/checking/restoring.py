@@ -2,18 +2,15 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from claimbook.bridge.checking import anchors
-from claimbook.bridge.checking.trust import Trust
 from claimbook.bridge.nodes.node import Node
 from claimbook.bridge.sending import nonces
 from claimbook.ledger import gaps
 from claimbook.ledger.backups import SEAL
 from claimbook.ledger.book import Book
-from claimbook.ledger.budgets.receipts import Receipt
 from claimbook.ledger.budgets.requests import SWEEP
 from claimbook.ledger.budgets.state import keyring
 from claimbook.ledger.copying import Progress, closed, copy
@@ -77,19 +74,11 @@ def restore(
     return Restored(book.name, after, position, frozen, senders, gap.lost_anchors)
 
 
-def read_receipts(files: Iterable[Path]) -> Iterator[Receipt]:
-    """The receipts in files that hold one a line."""
-    for file in files:
-        Trust.of(receipts=[file])  # it says what is wrong with a file, and where
-        with file.open("rb") as lines:
-            yield from (Receipt.from_json(line) for line in lines if not line.isspace())
-
-
 def require_current(book: Book, nodes: Sequence[Node]) -> None:
     """Raise `Broken` if these nodes show a book to be an old copy, whose budgets are still live."""
     if anchor := anchors.behind(book, nodes):
         raise Broken(
-            f"the book's key has anchored record {anchor.head.position}, and the book ends before"
+            f"the book's key has anchored record {anchor.position}, and the book ends before"
             " it: it is an old copy. Back it up, and restore that"
         )
     for node in nodes:
@@ -108,7 +97,7 @@ def _signs_of_loss(
         raise BadInput(f"the book anchors or sends on chain {min(unserved)}: give --rpc URL for it")
     try:
         anchor = anchors.behind(backup, nodes, anchor_logs)
-        anchored = [f"its key has anchored record {anchor.head.position}"] if anchor else []
+        anchored = [f"its key has anchored record {anchor.position}"] if anchor else []
     except Broken:
         anchored = ["its key has anchored another history"]
     sent = [

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -44,9 +45,7 @@ class Kept(msgspec.Struct, frozen=True, gc=False):
 
     @classmethod
     def of(cls, receipt: Receipt) -> Self:
-        """Raises `BadInput` if the receipt is malformed."""
-        if not re.fullmatch("[0-9a-f]{64}", receipt.hash):
-            raise BadInput("that is not a receipt: its hash is not 64 hex digits")
+        """The receipt must be well formed, as `read_receipts` gives it."""
         if isinstance(receipt.request, Step):
             subject = f"hold {receipt.request.hold}"
         elif receipt.steps:
@@ -80,19 +79,22 @@ class Trust:
         receipts: Iterable[Receipt | str | os.PathLike[str]] = (),
     ) -> Self:
         """Read them as a person gives them. A receipt is itself, or a file with one a line."""
-        kept: list[Kept] = []
-        for source in receipts:
-            for each in [Kept.of(source)] if isinstance(source, Receipt) else _read(Path(source)):
-                kept.append(each)
-                if len(kept) > MOST_RECEIPTS:
-                    raise BadInput(f"one run checks at most {MOST_RECEIPTS:,} receipts")
         return cls(
             tuple(dict.fromkeys(map(parse_address, signers))),
             tuple(map(_link, events)),
             tuple(map(_anchor, anchors)),
             tuple(dict.fromkeys(map(parse_address, anchor_logs))),
-            tuple(kept),
+            tuple(map(Kept.of, read_receipts(receipts))),
         )
+
+
+def read_receipts(sources: Iterable[Receipt | str | os.PathLike[str]]) -> Iterator[Receipt]:
+    """Each is a receipt, or a file with one a line. A file is read once, so a pipe will do."""
+    groups = ([_well_formed(s)] if isinstance(s, Receipt) else _read(Path(s)) for s in sources)
+    for count, receipt in enumerate(chain.from_iterable(groups), 1):
+        if count > MOST_RECEIPTS:
+            raise BadInput(f"one run checks at most {MOST_RECEIPTS:,} receipts")
+        yield receipt
 
 
 def gist(time: int | None, actor: str, request: Request, outcome: Outcome) -> bytes:
@@ -117,7 +119,7 @@ def _anchor(text: str) -> Head:
     return Head(int(match[1]), bytes.fromhex(match[2]))
 
 
-def _read(path: Path) -> Iterator[Kept]:
+def _read(path: Path) -> Iterator[Receipt]:
     count = 0
     try:
         with path.open("rb") as file:
@@ -126,11 +128,17 @@ def _read(path: Path) -> Iterator[Kept]:
                 if line.isspace():
                     continue
                 try:
-                    yield Kept.of(Receipt.from_json(line))
-                except (BadInput, RecursionError) as error:
+                    yield _well_formed(Receipt.from_json(line))
+                except BadInput as error:
                     raise BadInput(f"line {number} of {path}: {error}") from None
                 count += 1
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     if not count:
         raise BadInput(f"{path} holds no receipt")
+
+
+def _well_formed(receipt: Receipt) -> Receipt:
+    if not re.fullmatch("[0-9a-f]{64}", receipt.hash):
+        raise BadInput("that is not a receipt: its hash is not 64 hex digits")
+    return receipt

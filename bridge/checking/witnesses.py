@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import msgspec
 
-from claimbook.bridge.checking.anchors import AnchorLog
+from claimbook.bridge.checking.anchor_log import AnchorLog
 from claimbook.bridge.checking.audit import Audit
 from claimbook.bridge.checking.trust import Kept, Link, Trust, gist
 from claimbook.bridge.events import LINK_AT
@@ -157,7 +157,7 @@ class Witnesses:
         ends = {old.key: new and new.since for old, new in pairwise([*self.terms, None]) if old}
         for key in dict.fromkeys([*(term.key for term in self.terms), *trust.signers]):
             reached[key] = 0
-            for (position, due), _ in log.anchors(key):
+            for position, due in log.anchors(key):
                 if position > end and not live:
                     later = max(later, position)
                 elif self._compare_anchor(f"anchor by {key}", position, due, hash_at(position)):

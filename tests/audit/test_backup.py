@@ -1,5 +1,6 @@
 """A backup is one cut, and restoring it never refills a budget or revives a token unnoticed."""
 
+import os
 import stat
 import time
 from contextlib import ExitStack
@@ -162,6 +163,19 @@ def test_an_operator_restores_looks_and_confirms(office, book_url, claimbook):
     office.spend("47", "47")
     checks = claimbook("reconcile", "--book", book_url, "--offline", "--json").json["checks"]
     assert {"check": "gaps", "cases": 1, "findings": 0, "result": "ok"} in checks
+
+
+def test_receipts_count_when_they_come_through_a_pipe(office, claimbook):
+    office.back_up()
+    office.spend("60", "50")
+    office.restore()
+    source, sink = os.pipe()
+    with os.fdopen(source) as pipe:
+        with os.fdopen(sink, "w") as file:
+            file.writelines(f"{each.to_json()}\n" for each in office.kept)
+        options = "--book", "restored.db", "--receipts", f"/dev/fd/{pipe.fileno()}"
+        assert claimbook("book", "confirm", office.restored.position, *options).status == 0
+    assert office.available() == 50
 
 
 def test_a_restore_cut_short_leaves_an_empty_book(office, monkeypatch):

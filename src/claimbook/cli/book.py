@@ -90,7 +90,7 @@ def confirm(
     json: JsonOption = False,
 ) -> None:
     """Show what a restore has frozen, and then lift the freeze, less what receipts show spent."""
-    from claimbook.bridge.checking.restoring import read_receipts
+    from claimbook.bridge.checking.trust import read_receipts
     from claimbook.ledger import assets, gaps
     from claimbook.ledger.book import Book
 

@@ -6,7 +6,8 @@ import pytest
 
 from claimbook import Broken, Refused, Trust, Wallet, reconcile, verify
 from claimbook.bridge.abi import contract
-from claimbook.bridge.checking import anchors
+from claimbook.bridge.checking import anchor_log, anchors
+from claimbook.bridge.checking.anchor_log import AnchorLog
 
 
 def verdicts(operator, world, **outside):
@@ -59,7 +60,7 @@ def test_a_log_or_key_that_only_the_package_names_proves_nothing(operator, world
 
 
 def test_every_anchor_counts_however_many_calls_it_takes(operator, world, monkeypatch):
-    monkeypatch.setattr(anchors, "ANCHORS_A_CALL", 2)
+    monkeypatch.setattr(anchor_log, "ANCHORS_A_CALL", 2)
     for cost in range(5):
         operator.spend(cost)
         operator.anchor()
@@ -152,7 +153,7 @@ def test_a_book_that_is_behind_its_own_anchor(operator, world, fork):
     late = operator.anchor().head
 
     assert anchors.behind(operator.book, [world.node]) is None
-    assert anchors.behind(restored.book, [world.node]).head == late
+    assert anchors.behind(restored.book, [world.node]) == late
     assert verdicts(restored, world, signers=[world.first]) == ("broken", "unchecked")
     with pytest.raises(Broken, match="ends before"):
         restored.anchor()
@@ -163,26 +164,26 @@ def test_a_book_that_is_behind_its_own_anchor(operator, world, fork):
 def test_a_copy_from_before_the_first_anchor_is_told_where_to_look(operator, world, fork):
     restored = fork(operator)
     head = operator.anchor().head
-    assert anchors.behind(restored.book, [world.node], [world.log]).head == head
+    assert anchors.behind(restored.book, [world.node], [world.log]) == head
 
 
 def test_a_copy_from_before_a_rotation_is_behind_the_old_keys_last_anchor(operator, world, fork):
     operator.anchor()
     restored = fork(operator)
     operator.rotate("second")
-    assert anchors.behind(restored.book, [world.node]).head == operator.book.head()
+    assert anchors.behind(restored.book, [world.node]) == operator.book.head()
 
 
 def test_an_anchor_made_during_a_reconciliation_is_no_fault(operator, world, monkeypatch):
     operator.anchor()
-    find = anchors.AnchorLog.find
+    find = AnchorLog.find
 
     def after_another_anchor(*arguments):
         operator.spend(5)
         operator.anchor()
         return find(*arguments)
 
-    monkeypatch.setattr(anchors.AnchorLog, "find", after_another_anchor)
+    monkeypatch.setattr(AnchorLog, "find", after_another_anchor)
     result = reconcile(operator.book, world.node)
     assert (result.verdict, result.head.position) == ("ok", operator.book.head().position - 3)
 
@@ -224,8 +225,8 @@ def test_rotating_anchors_the_change_and_is_safe_to_repeat(operator, world, clai
     done = claimbook(*command, "--rpc", world.rpc).json
 
     assert done["position"] == changed.position == before.position + 1
-    latest = anchors.AnchorLog(world.node, world.log).latest(world.first)
-    assert latest.head == changed
+    latest = AnchorLog(world.node, world.log).latest(world.first)
+    assert latest == changed
 
 
 def test_two_operators_replace_a_lost_key(operator, world, claimbook, monkeypatch):
