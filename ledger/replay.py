@@ -80,6 +80,17 @@ class Replay:
         self.findings.cases.update({HISTORY: len(page), POSTINGS: posted})
         self.funds.tidy()
 
+    def listen(self, kind: str, hear: Callable[[Record], None]) -> None:
+        """Pass on each record of a kind, once the model that is there has taken it in."""
+        decide = self.models[kind]
+
+        def both(record: Record) -> Posting:
+            posting = decide(record)
+            hear(record)
+            return posting
+
+        self.models[kind] = both
+
     def name_of(self, fund: int | None) -> str:
         """What a finding calls a fund."""
         if fund is None:

@@ -10,7 +10,12 @@ from claimbook.bridge.checking.gap_model import GAPS, Gaps
 from claimbook.bridge.checking.metered_claims import CLAIMS, MeteredClaims
 from claimbook.bridge.checking.onchain import CONTRACT, SOLVENCY, Complete, compare_chain
 from claimbook.bridge.checking.replay import Escrows
-from claimbook.bridge.checking.report import DepositReport, EscrowReport, TokenReport
+from claimbook.bridge.checking.report import (
+    DepositReport,
+    EscrowReport,
+    Reconciliation,
+    TokenReport,
+)
 from claimbook.bridge.checking.seals import JOURNALS, Breach, checked
 from claimbook.bridge.journal import sequence_of
 from claimbook.bridge.nodes.node import Node
@@ -21,7 +26,6 @@ from claimbook.ledger.budgets.replay import BUDGETS, DECISIONS, Decisions
 from claimbook.ledger.credential_model import Credentials
 from claimbook.ledger.damage import require_readable
 from claimbook.ledger.errors import Unavailable
-from claimbook.ledger.findings import Tally
 from claimbook.ledger.packed import Packed
 from claimbook.ledger.records import Record, head
 from claimbook.ledger.replay import HISTORY, POSTINGS, Replay
@@ -70,7 +74,7 @@ class Audit:
         if store := self.stored.store:
             require_readable(store)
             count = head(store).position
-        with closing(checked(records, count, self._report)) as pages:
+        with closing(checked(records, count, self._on_breach)) as pages:
             for page in pages:
                 self.replay.run(page)
                 self.escrows.tidy()
@@ -108,11 +112,19 @@ class Audit:
             except Unavailable as obstacle:
                 self.findings.obstacles |= dict.fromkeys((CONTRACT, SOLVENCY), str(obstacle))
 
-    def tallies(self, *more: str) -> list[Tally]:
-        """How each check that was run went, and then each of these."""
-        return [self.findings.tally(check) for check in (*self._checks, *more)]
+    def report(self, *more: str) -> Reconciliation:
+        """All that was found, with a tally of each check that was run and then of each of these."""
+        return Reconciliation(
+            verdict=self.findings.verdict,
+            head=self.replay.head,
+            findings=self.findings.kept,
+            checks=[self.findings.tally(check) for check in (*self._checks, *more)],
+            escrows=list(self.reports.values()),
+            tokens=self.tokens,
+            deposits=self.deposits,
+        )
 
-    def _report(self, breach: Breach) -> None:
+    def _on_breach(self, breach: Breach) -> None:
         journal = self.escrows.journals.get(breach.journal or 0)
         name = f"escrow {journal.escrow.address}" if journal else self.replay.name_of(breach.fund)
         what = breach.what, breach.expected, breach.found

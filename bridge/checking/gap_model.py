@@ -23,17 +23,15 @@ class Gaps:
     def __init__(self, replay: Replay, budgets: Budgets, logs: Logs) -> None:
         self._findings, self._budgets, self._logs = replay.findings, budgets, logs
         self._sending: set[int] = set()
-        self._decide_sender = replay.models["sender"]
-        replay.models |= {KIND: self._restore, "sender": self._sender}
+        replay.models[KIND] = self._restore
+        replay.listen("sender", self._on_sender)
 
-    def _sender(self, record: Record) -> Posting:
-        posting = self._decide_sender(record)
+    def _on_sender(self, record: Record) -> None:
         body = msgspec.json.decode(record.body, type=_Change)
         if body.change in ("enlist", "resume"):
             self._sending.add(body.sender)
         elif body.change == "freeze":
             self._sending.discard(body.sender)
-        return posting
 
     def _restore(self, record: Record) -> Posting:
         gap, budgets = msgspec.json.decode(record.body, type=Gap), self._budgets

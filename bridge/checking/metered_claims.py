@@ -1,13 +1,14 @@
-"""The check that a claim on the chain is what its allocation's holds committed."""
+"""Holding each metered claim on the chain against its allocation's budgets."""
 
 from claimbook.bridge import events as facts
 from claimbook.bridge.checking.replay import Escrows
 from claimbook.bridge.events import decode
 from claimbook.ledger.budgets.model import Budgets, Place, place_of
 from claimbook.ledger.records import Record
-from claimbook.ledger.replay import Posting, Replay
+from claimbook.ledger.replay import Replay
 
 CLAIMS = "claims"
+"""The check that a claim on the chain is what its allocation's holds committed."""
 
 
 class MeteredClaims:
@@ -16,25 +17,21 @@ class MeteredClaims:
     def __init__(self, replay: Replay, escrows: Escrows, budgets: Budgets) -> None:
         self._findings, self._escrows, self._budgets = replay.findings, escrows, budgets
         self._closed_at: dict[Place, int] = {}
-        self._decide_claim, self._decide_close = replay.models["claimed"], replay.models["close"]
-        replay.models |= {"claimed": self._claimed, "close": self._close}
+        replay.listen("claimed", self._on_claim)
+        replay.listen("close", self._on_close)
 
-    def _close(self, record: Record) -> Posting:
-        posting = root, _, _ = self._decide_close(record)
-        budget = self._budgets.budgets.get(root or 0)
+    def _on_close(self, record: Record) -> None:
+        budget = self._budgets.budgets.get(record.fund or 0)
         if budget and budget.binding and budget.closed == record.position:
             place = place_of(budget.binding)
             self._closed_at[place] = self._committed(place)
-        return posting
 
-    def _claimed(self, record: Record) -> Posting:
-        posting = self._decide_claim(record)
+    def _on_claim(self, record: Record) -> None:
         if self._budgets.bound:
             event, escrow = decode(record.body), self._escrows.journals[record.journal or 0].escrow
             place = escrow.chain, escrow.address, event.id
             if place in self._budgets.bound and isinstance(event.fact, facts.Claimed):
                 self._check(place, event.fact.amount, record.position)
-        return posting
 
     def _check(self, place: Place, claim: int, position: int) -> None:
         """A claim made without closing the budget first is held to what was committed by then."""

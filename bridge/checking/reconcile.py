@@ -57,15 +57,7 @@ def reconcile(
         if nodes is not None:
             audit.compare_chain(nodes, answered_for)
 
-    return Reconciliation(
-        verdict=audit.findings.verdict,
-        head=audit.replay.head,
-        findings=audit.findings.kept,
-        checks=audit.tallies(*witnesses.checks),
-        escrows=list(audit.reports.values()),
-        tokens=audit.tokens,
-        deposits=deposits,
-    )
+    return msgspec.structs.replace(audit.report(*witnesses.checks), deposits=deposits)
 
 
 def _adding_up(

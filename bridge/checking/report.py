@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import msgspec
 
+from claimbook.bridge.abi import to_hex
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.findings import Finding, Tally, Verdict
 from claimbook.ledger.records import BOUNDARY, Head
@@ -125,7 +126,7 @@ class Reconciliation(msgspec.Struct, frozen=True):
             "verdict": self.verdict,
             "events": self.events,
             "position": self.head.position,
-            "hash": "0x" + self.head.hash.hex(),
+            "hash": to_hex(self.head.hash),
             "findings": msgspec.to_builtins(self.findings),
             "checks": msgspec.to_builtins(self.checks),
             "escrows": msgspec.to_builtins(self.escrows),

@@ -107,15 +107,7 @@ def verify(
             "the package is consistent, but nothing from outside it proves any of it:"
             " give --signer, --event, --anchor, --receipts or --rpc"
         )
-    report = Reconciliation(
-        verdict=findings.verdict,
-        head=audit.replay.head,
-        findings=findings.kept,
-        checks=audit.tallies(MANIFEST, *witnesses.checks, TRUST),
-        escrows=list(audit.reports.values()),
-        tokens=audit.tokens,
-        deposits=audit.deposits,
-    )
+    report = audit.report(MANIFEST, *witnesses.checks, TRUST)
     return Verification(report, proofs, witnesses.terms)
 
 

@@ -1,6 +1,5 @@
 """A played chain, a book of it on each database, and ways to make that book wrong."""
 
-import json
 from typing import NamedTuple
 
 import pytest
@@ -9,7 +8,6 @@ import servers
 import workload
 from claimbook import Book, Node
 from claimbook.bridge.syncing.sync import sync
-from claimbook.cli import main
 from claimbook.ledger import records
 
 
@@ -18,16 +16,6 @@ class Played(NamedTuple):
     escrow: str
     events: int
     tokens: tuple[str, str]
-
-
-class Ran(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out)
 
 
 @pytest.fixture(scope="session")
@@ -61,15 +49,3 @@ def tamper():
                 )
 
     return change
-
-
-@pytest.fixture
-def claimbook(capsys):
-    """Runs a command."""
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as exited:
-            main(list(map(str, arguments)))
-        return Ran(exited.value.code, *capsys.readouterr())
-
-    return run

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from claimbook import Book, Node, Unavailable, reconcile
 from claimbook.bridge.checking import seals
 from claimbook.bridge.checking.rebuild import rebuild
-from claimbook.cli.reconcile import show
+from claimbook.cli.reports import show
 from claimbook.ledger import records
 from claimbook.ledger.budgets.deciding import decide, found
 from claimbook.ledger.budgets.decisions import Body, Outcome

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from claimbook.cli import reconcile as reconciling
+from claimbook.cli import reports
 from claimbook.cli.options import JsonOption
 from claimbook.cli.output import note, say, say_json
 from claimbook.ledger.errors import BadInput, Broken
@@ -67,14 +67,14 @@ def _tell_story(stage: "Stage", *, json: bool) -> None:
     else:
         say("Reconciliation compares the stored book, a replay of its history, and the chain.")
         say()
-        reconciling.show(result)
+        reports.show(result)
         for deposit in result.deposits:
             terms = zip(
                 deposit.amounts._fields, map(deposit.asset.format, deposit.amounts), strict=True
             )
             *parts, whole = (f"{name} {amount}" for name, amount in terms)
             say(f"{' + '.join(parts)} = {whole}")
-    reconciling.conclude(result.verdict, result.checks)
+    reports.conclude(result.verdict, result.checks)
 
 
 def _serve(stage: "Stage", port: int, *, json: bool) -> None:

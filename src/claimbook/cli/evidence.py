@@ -14,12 +14,9 @@ from claimbook.cli.reconcile import (
     ReceiptsOption,
     SignersOption,
     collect_seldom,
-    conclude,
-    say_report,
-    show_checks,
-    show_escrows,
     trusting,
 )
+from claimbook.cli.reports import conclude, say_report, show_checks, show_escrows
 from claimbook.ledger.errors import BadInput
 
 if TYPE_CHECKING:
