@@ -144,11 +144,20 @@ def test_an_agent_with_no_ether_works_through_the_commands(world, monkeypatch, c
     listed = json.loads(run("work", "--book", world.location, "--rpc", world.anvil.url, "--json"))
     assert [(each["id"], each["state"]) for each in listed["work"]] == [(job.id, "claimed")]
 
-    made = json.loads(run("token", "issue", world.gasless, "--book", world.location, "--json"))
+    issue = "token", "issue", world.gasless, "--book", world.location, "--json"
+    with pytest.raises(AssertionError, match="not one of the book's operators"):
+        run(*issue)
+    monkeypatch.setenv("CLAIMBOOK_KEY", world.secrets["ann"])
+    made = json.loads(run(*issue))
     assert world.get(made["token"], "/api/session")["scopes"] == ["read"]
+    monkeypatch.delenv("CLAIMBOOK_KEY")
+    monkeypatch.setenv("CLAIMBOOK_BOOK_KEY", world.secrets["notary"])
     run("token", "revoke", made["id"], "--book", world.location)
     assert world.ask(made["token"], "GET", "/api/session").status == 401
     assert "revoked" in run("token", "list", "--book", world.location)
+    with world.book.reading() as store:
+        select = "SELECT actor FROM record WHERE position >= ? AND kind LIKE ? ORDER BY position"
+        assert store.query(select, made["id"], "token%") == [(world.ann,), (world.notary,)]
 
 
 def test_a_wallet_signs_a_plan_for_the_relay(world):

@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 from claimbook.cli import output
+from claimbook.cli.budgets import BookKeystoreOption
 from claimbook.cli.options import BookOption, JsonOption
-from claimbook.cli.review import OPERATOR
+from claimbook.cli.party import KeystoreOption
+from claimbook.cli.review import _as_operator
 
 PAGE = 1000
 
@@ -32,18 +34,19 @@ def issue(
         ),
     ] = None,
     expires: Annotated[str, Option(metavar="WHEN", help="Such as 30d, or 2030-02-01.")] = "90d",
+    keystore: KeystoreOption = None,
+    book_keystore: BookKeystoreOption = None,
     json: JsonOption = False,
 ) -> None:
     """Print a new token. The book keeps only its hash."""
     from claimbook.bridge.parties.times import format_time, parse_deadline
     from claimbook.bridge.sending.mandates import party_name
     from claimbook.ledger import credentials
-    from claimbook.ledger.book import Book
 
     now, scopes = int(time.time()), sorted(set(scope or ["read"]))
     name, until = party_name(holder), parse_deadline(expires, now)
-    with Book.open(book) as opened, opened.writing() as writer:
-        made = credentials.issue(writer, kind, name, scopes, expires=until, by=OPERATOR, now=now)
+    with _as_operator(book, keystore, book_keystore) as (opened, actor), opened.writing() as writer:
+        made = credentials.issue(writer, kind, name, scopes, expires=until, by=actor, now=now)
     if json:
         output.say_json({"id": made[0], "token": made[1], "scopes": scopes, "expires": until})
     else:
@@ -55,14 +58,15 @@ def issue(
 def revoke(
     which: Annotated[int, Argument(metavar="ID", help="The token's id.")],
     book: BookOption,
+    keystore: KeystoreOption = None,
+    book_keystore: BookKeystoreOption = None,
     json: JsonOption = False,
 ) -> None:
     """End a token for good. Once this returns, no server accepts it."""
     from claimbook.ledger import credentials
-    from claimbook.ledger.book import Book
 
-    with Book.open(book) as opened, opened.writing() as writer:
-        changed = credentials.revoke(writer, which, by=OPERATOR, now=int(time.time()))
+    with _as_operator(book, keystore, book_keystore) as (opened, actor), opened.writing() as writer:
+        changed = credentials.revoke(writer, which, by=actor, now=int(time.time()))
     time.sleep(credentials.LEASE_SECONDS)
     if json:
         output.say_json({"id": which, "changed": changed})
