@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from claimbook.bridge.parties import views
 from claimbook.bridge.parties.agreements import Agreement
 from claimbook.bridge.parties.client import Client
 from claimbook.bridge.parties.escrow import ID, Standing
-from claimbook.bridge.parties.money import Token
 from claimbook.bridge.parties.outcomes import Report
 from claimbook.bridge.parties.times import format_time
 from claimbook.bridge.reads.cut import Missing, place
@@ -48,6 +48,11 @@ class Agent:
     notes: Remote | None = None
     """A service that keeps its results and job files for the other parties."""
 
+    @cached_property
+    def files(self) -> folder.JobFiles:
+        """Its job files."""
+        return folder.JobFiles(self.client.plan.folder, self.client.escrow)
+
     def job(self, name: str) -> Agreement:
         """The job with this id, or in this file."""
         escrow, jobs = self.client.escrow, self.client.plan.folder
@@ -55,11 +60,10 @@ class Agent:
             return Agreement.read(folder.file_in(jobs, name))
         found = []
         # Several files can state one id, but only one can be what is locked.
-        for job in folder.jobs_in(jobs, escrow, likely=name.lower()[2:14]):  # as `lock` names it
-            if job.id == name.lower():
-                if escrow.standing(job).state:
-                    return job
-                found.append(job)
+        for job in self.files.with_id(name.lower()):
+            if escrow.standing(job).state:
+                return job
+            found.append(job)
         if self.reads:
             with suppress(Missing):
                 return self.reads.agreement(name)
@@ -88,16 +92,18 @@ def list_work(agent: Agent, form: PageForm) -> Page[Summary]:
         here = escrow.chain, escrow.address
         views_here = [each for each in page.items if (each.asset.chain, each.escrow) == here]
         return Page[Summary](items=list(map(_listed, views_here)), next=page.next)
-    jobs = list(dict.fromkeys(folder.jobs_in(agent.client.plan.folder, escrow)))
     awaiting = {
-        (standing.deadline or 0, int(job.id[-12:], 16)): (job, standing)
-        for job, standing in zip(jobs, escrow.standings(jobs), strict=True)
-        if (standing.deadline or standing.owed) and _roles(agent, job)
+        (standing.deadline or 0, int(standing.id[-12:], 16)): (name, standing)
+        for name, standing in agent.files.open_for(agent.client.address).items()
     }
     start = place(form.after, 0, 0)
     later = sorted(key for key in awaiting if key > start)
+    shown = (
+        (agent.files.read(name), standing)
+        for name, standing in map(awaiting.__getitem__, later[:PAGE])
+    )
     return Page[Summary](
-        items=[summary(agent, *awaiting[key]) for key in later[:PAGE]],
+        items=[summary(agent, job, it) for job, it in shown if job and job.job == it.job],
         next="{}-{}".format(*later[PAGE - 1]) if len(later) > PAGE else None,
     )
 
@@ -174,7 +180,7 @@ def stepped(agent: Agent, job: Agreement, report: Report) -> Stepped:
 
 def summary(agent: Agent, job: Agreement, standing: Standing) -> Summary:
     """A job in brief."""
-    token = _token(agent, job)
+    token = agent.client.escrow.token_of(job)
     return Summary.model_validate(
         {
             "id": job.id,
@@ -207,7 +213,7 @@ def _listed(view: AllocationView) -> Summary:
 
 
 def _details(agent: Agent, job: Agreement) -> Details:
-    escrow, decimals = agent.client.escrow, _token(agent, job).decimals
+    escrow, decimals = agent.client.escrow, agent.client.escrow.token_of(job).decimals
     brief, shown = summary(agent, job, escrow.standing(job)), views.job_as_json(escrow, job)
     return Details.model_validate(
         job.model_dump(include=set(Details.model_fields))
@@ -225,10 +231,3 @@ def _details(agent: Agent, job: Agreement) -> Details:
 def _roles(agent: Agent, job: Agreement) -> list[str]:
     names = (role.name.lower() for role in Role)
     return [name for name in names if getattr(job, name) == agent.client.address]
-
-
-def _token(agent: Agent, job: Agreement) -> Token:
-    """The deposit's token, since a job file can name any other."""
-    escrow = agent.client.escrow
-    deposit = escrow.find_deposit(job.deposit)
-    return deposit.token if deposit else escrow.token(job.token)
