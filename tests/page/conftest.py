@@ -171,7 +171,7 @@ def world(browser, tmp_path_factory):
         world.usdc = world.create("UsdcLike", "USD Coin", "USDC", "2")
         world.agent, world.operator, book_key = world.person(), world.person(), Key.generate()
         found(book, book_key, [world.operator.address, world.owner.address])
-        world.book, world.bridge = book, Bridge(world.node, world.escrow)
+        world.book, world.book_key, world.bridge = book, book_key, Bridge(world.node, world.escrow)
         service = Service(
             book,
             [Bridge(world.node, world.escrow)],
