@@ -1,6 +1,7 @@
 """The server itself: signing in, several copies, limits, health, and the command."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import time
 
 import pytest
 import urllib3
+from prometheus_client.parser import text_string_to_metric_families
 
 from claimbook import Book, Remote, Wallet, serving
 from claimbook.bridge.abi import to_hex
@@ -17,6 +19,7 @@ from claimbook.cli import main
 from claimbook.ledger import copying
 from claimbook.service import duties, limits, sessions
 from proxy import HangUp, proxy
+from toolchain import ROOT
 
 
 def problem(answer):
@@ -123,6 +126,19 @@ def test_hosts_sizes_and_rates(world):
         assert problem(world.ask(None, "GET", "/api/about", url=url)) == (429, "too-fast")
         stale = ["the finalized block is stale"]
         world.until(lambda: world.ask(None, "GET", "/ready", url=url).json()["reasons"] == stale)
+
+
+def test_each_selector_in_the_alert_rules_matches_what_is_served(world):
+    def series():
+        text = world.ask(None, "GET", "/metrics").data.decode()
+        return [each for family in text_string_to_metric_families(text) for each in family.samples]
+
+    rules = (ROOT / "docs" / "service.md").read_text().partition("groups:")[2].partition("```")[0]
+    selectors = re.findall(r'(claimbook_\w+)(?:\{(\w+)!?="(\w+)"\})?', rules)
+    assert len(selectors) >= rules.count("alert:") > 0
+    world.until(lambda: {name for name, *_ in selectors} <= {each.name for each in series()})
+    served = {(each.name, *label) for each in series() for label in each.labels.items()}
+    assert {each for each in selectors if each[1]} <= served
 
 
 def test_a_broken_book_is_not_ready(world, tmp_path):

@@ -178,8 +178,9 @@ class Duties:
             with suppress(ClaimbookError):  # readiness shows it
                 if service.book_key:
                     service.budgets.sweep()
-            with suppress(ClaimbookError):
-                self.ether = {s.chain: sender.ether() for s, sender in service.senders.items()}
+            for source, sender in service.senders.items():
+                with suppress(ClaimbookError):  # one chain's node does not hide another's ether
+                    self.ether = self.ether | {source.chain: sender.ether()}
             with suppress(ClaimbookError):
                 for source in service.followed:
                     while not self._stop.is_set() and keeping.purge_drafts(service.book, source):
