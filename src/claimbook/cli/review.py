@@ -28,9 +28,6 @@ if TYPE_CHECKING:
     from claimbook.ledger.book import Book
     from claimbook.ledger.budgets.requests import Commit, Release
 
-OPERATOR = "operator"
-"""The actor of what is done by whoever can open the book, where no key says who that is."""
-
 review = Typer(name="review")
 
 HoldId = Annotated[int, Argument(metavar="HOLD", help="The hold's id.")]
@@ -97,7 +94,7 @@ def nudge(
 ) -> None:
     """Send whatever is due on an allocation."""
     sending = Sending(rpc, funder, daily_gas, max_fee, sender_keystore)
-    with _as_operator(book, keystore, book_keystore) as (opened, actor):
+    with as_operator(book, keystore, book_keystore) as (opened, actor):
         say_operations(sending.open_for(opened, allocation).nudge(allocation, actor), json)
 
 
@@ -116,7 +113,7 @@ def cancel(
 ) -> None:
     """Outbid a stuck operation at its nonce. Its hold is released once that is final."""
     sending = Sending(rpc, funder, daily_gas, max_fee, sender_keystore)
-    with _as_operator(book, keystore, book_keystore) as (opened, actor):
+    with as_operator(book, keystore, book_keystore) as (opened, actor):
         say_operations([sending.open_for(opened, operation).cancel(operation, actor)], json)
 
 
@@ -205,7 +202,7 @@ def resume(
     from claimbook.bridge.nodes.node import Node
     from claimbook.bridge.sending import nonces
 
-    with _as_operator(book, keystore, book_keystore) as (opened, actor):
+    with as_operator(book, keystore, book_keystore) as (opened, actor):
         account = nonces.resume(opened, Node(rpc), sender, actor)
     if json:
         output.say_json(account._asdict())
@@ -224,7 +221,7 @@ def acknowledge(
     """Record that an unexplained event has been looked into. Narrow its budget first."""
     from claimbook.bridge.sending import strays
 
-    with _as_operator(book, keystore, book_keystore) as (opened, actor):
+    with as_operator(book, keystore, book_keystore) as (opened, actor):
         strays.acknowledge(opened, record, actor)
     if json:
         output.say_json({"acknowledged": record})
@@ -240,7 +237,7 @@ def _own_key(keystore: Path | None) -> str | None:
 
 
 @contextmanager
-def _as_operator(
+def as_operator(
     book: str, keystore: Path | None, book_keystore: Path | None
 ) -> Iterator[tuple["Book", str]]:
     """The book, and whom its history will name: an operator by their own key, or else its key."""

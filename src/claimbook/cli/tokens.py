@@ -9,7 +9,7 @@ from claimbook.cli import output
 from claimbook.cli.budgets import BookKeystoreOption
 from claimbook.cli.options import BookOption, JsonOption
 from claimbook.cli.party import KeystoreOption
-from claimbook.cli.review import _as_operator
+from claimbook.cli.review import as_operator
 
 PAGE = 1000
 
@@ -45,7 +45,7 @@ def issue(
 
     now, scopes = int(time.time()), sorted(set(scope or ["read"]))
     name, until = party_name(holder), parse_deadline(expires, now)
-    with _as_operator(book, keystore, book_keystore) as (opened, actor), opened.writing() as writer:
+    with as_operator(book, keystore, book_keystore) as (opened, actor), opened.writing() as writer:
         made = credentials.issue(writer, kind, name, scopes, expires=until, by=actor, now=now)
     if json:
         output.say_json({"id": made[0], "token": made[1], "scopes": scopes, "expires": until})
@@ -65,7 +65,7 @@ def revoke(
     """End a token for good. Once this returns, no server accepts it."""
     from claimbook.ledger import credentials
 
-    with _as_operator(book, keystore, book_keystore) as (opened, actor), opened.writing() as writer:
+    with as_operator(book, keystore, book_keystore) as (opened, actor), opened.writing() as writer:
         changed = credentials.revoke(writer, which, by=actor, now=int(time.time()))
     time.sleep(credentials.LEASE_SECONDS)
     if json:
