@@ -36,8 +36,10 @@ def _sound(store: Store, findings: Findings) -> bool:
             if differing := expected.symmetric_difference(found):
                 key = min((row[:4] for row in differing), key=str)
                 what = f"folio of {key[2]} through event {key[1]}"
-                sides = (_held(rows, key) for rows in (expected, found))
-                findings.add(STATES, f"escrow {source.address}", what, *sides)
+                due_row, found_row = (
+                    _held(differing.intersection(rows), key) for rows in (expected, found)
+                )
+                findings.add(STATES, f"escrow {source.address}", what, due_row, found_row)
                 return False
             left -= len(found)
     if left:
@@ -52,5 +54,5 @@ def _due(store: Store, journal: int, after: int) -> list[Row]:
         return []
 
 
-def _held(rows: set[Row] | list[Row], key: Row) -> Row | None:
+def _held(rows: set[Row], key: Row) -> Row | None:
     return next((row[4:] for row in rows if row[:4] == key), None)

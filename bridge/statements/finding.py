@@ -123,23 +123,30 @@ class _Trail:
             after = page[-1][:2]
 
     def _unlisted(self, end: int) -> Iterator[int]:
-        store, (kind, whose), journal = self._store, self._scope, self._journal
-        after = folios.carried_through(store, journal)
-        given: list[object] = [journal, whose] if whose else [journal]
-        if kind == "deposit":
-            [(fund, after)] = store.query(
-                "SELECT fund, coalesce((SELECT position FROM record"
-                " WHERE record.journal = deposit.journal AND sequence = ?), 0)"
-                " FROM deposit WHERE journal = ? AND id = ?",
-                *(after, *given),
-            )
-            # With `fund = ?`, PostgreSQL could walk the whole history for a fund that is common.
-            given, sql = [[fund]], "SELECT position, position, time FROM record WHERE fund = ANY(?)"
-            sql += " AND position > ? ORDER BY fund, 1"
-        else:
-            sql = "SELECT sequence, position, time FROM record WHERE journal = ?"
-            sql += f" AND {_OF_A_PARTY.get(kind, 'true')} AND sequence > ? ORDER BY 1"
-        for _, position, time in chain.from_iterable(pages(store, sql, *given, after=after)):
+        after = folios.carried_through(self._store, self._journal)
+        read = self._by_fund if self._scope.kind == "deposit" else self._by_sequence
+        for position, time in chain.from_iterable(read(after)):
             if time >= end:
                 return
             yield position
+
+    def _by_fund(self, after: int) -> Iterator[list[Row]]:
+        [(fund, position)] = self._store.query(
+            "SELECT fund, coalesce((SELECT position FROM record"
+            " WHERE record.journal = deposit.journal AND sequence = ?), 0)"
+            " FROM deposit WHERE journal = ? AND id = ?",
+            *(after, self._journal, self._scope.id),
+        )
+        # With `fund = ?`, PostgreSQL could walk the whole history for a fund that is common.
+        sql = "SELECT position, time FROM record WHERE fund = ANY(?) AND position > ?"
+        return pages(self._store, f"{sql} ORDER BY fund, position", [fund], after=position)
+
+    def _by_sequence(self, after: int) -> Iterator[list[Row]]:
+        # With a LIMIT in place of a range, PostgreSQL could test all that is left for each page.
+        kind, party = self._scope
+        for start in range(after, folios.last_sequence(self._store, self._journal), PAGE):
+            yield self._store.query(
+                "SELECT position, time FROM record WHERE journal = ? AND sequence > ?"
+                f" AND sequence <= ? AND {_OF_A_PARTY.get(kind, 'true')} ORDER BY sequence",
+                *(self._journal, start, start + PAGE, *filter(None, [party])),
+            )

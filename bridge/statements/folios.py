@@ -71,6 +71,8 @@ def carry_forward(book: Book, *, until: Callable[[], bool] = bool) -> None:
     for journal in journals:
         while not until():
             with book.reading() as store:
+                if store.dialect == "postgresql":  # it keeps plans that were made for no folios
+                    store.query("SET LOCAL enable_seqscan = off")
                 after = carried_through(store, journal)
                 rows = folios_after(store, journal, after)
             if not rows:
@@ -109,6 +111,11 @@ def carried_through(store: Store, journal: int) -> int:
     return rows[0][0] if rows else 0
 
 
+def last_sequence(store: Store, journal: int) -> int:
+    """The sequence number at which its events end."""
+    return store.query("SELECT max(sequence) FROM record WHERE journal = ?", journal)[0][0] or 0
+
+
 def latest(
     store: Store, journal: int, keys: Sequence[Key], before: tuple[int, int]
 ) -> dict[Key, Carried]:
@@ -131,8 +138,7 @@ def latest(
 
 def folios_after(store: Store, journal: int, after: int) -> list[Row]:
     """The folios of the next few whole runs, from their records and from the folios before them."""
-    [(last,)] = store.query("SELECT max(sequence) FROM record WHERE journal = ?", journal)
-    if (count := min(RUNS_A_COMMIT, ((last or 0) - after) // EVENTS)) <= 0:
+    if (count := min(RUNS_A_COMMIT, (last_sequence(store, journal) - after) // EVENTS)) <= 0:
         return []
     records = store.query(_RECORDS, journal, after, after + count * EVENTS)
     try:

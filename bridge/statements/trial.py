@@ -56,12 +56,8 @@ def trial_balance(store: Store, period: Period) -> TrialBalance:
     credited: defaultdict[int, Counter[tuple[str, str]]] = defaultdict(Counter)
     parts = _moved(store, head, period.end) if period.last else _stored(store, head)
     for asset, is_deposit, name, amount in parts:
-        if is_deposit:
-            credited[asset]["deposits", account_of(name)] += amount
-        else:
-            credited[asset]["budgets", "granted" if name == BOUNDARY else account_of(name)] += (
-                amount
-            )
+        account = "granted" if name == BOUNDARY and not is_deposit else account_of(name)
+        credited[asset]["deposits" if is_deposit else "budgets", account] += amount
     lines = {
         asset: sorted(
             (Line(*key, max(-net, 0), max(net, 0)) for key, net in credited[number].items() if net),

@@ -36,6 +36,7 @@ from claimbook.ledger import credentials
 from claimbook.ledger.budgets.requests import Grant, Reserve
 
 RESULT = "the work"
+_CARRYING_SECONDS = 120
 _ROLES = "owner", "agent", "verifier", "sender"
 
 
@@ -177,7 +178,7 @@ def _furnish(book: Book, key: Key, ids: dict[str, Any]) -> dict[str, str]:
 
 
 def _await_folios(book: Book, journal: int, events: int) -> None:
-    for _ in range(runs.LONGEST_SECONDS * 4):
+    for _ in range(_CARRYING_SECONDS * 4):
         with book.reading() as store:
             if folios.carried_through(store, journal) > events - folios.EVENTS:
                 return

@@ -117,7 +117,7 @@ def test_a_statement_is_the_plain_sum_however_far_the_book_is_carried(
 
 def stored(book):
     with book.reading() as store:
-        return store.query("SELECT * FROM folio ORDER BY 1, 2, 3, 4")
+        return store.query("SELECT * FROM folio ORDER BY 1, 2, 3, 4, 5")
 
 
 @pytest.fixture
@@ -137,9 +137,8 @@ def tamper(book, *statements):
 
 def test_any_change_to_a_folio_is_found_and_mended(carried):
     right, one = stored(carried), "WHERE scope = 'book' AND through"
-    copy = (
-        "INSERT INTO folio SELECT {}, asset, time, positions, carried FROM folio " + one + " = 64"
-    )
+    copy = f"INSERT INTO folio ({','.join(folios.COLUMNS)})"
+    copy += f" SELECT {{}}, asset, time, positions, carried FROM folio {one} = 64"
     assert reconcile(carried, None).verdict == "ok"
     for change in (
         f"UPDATE folio SET carried = replace(carried, ':\"', ':\"1') {one} = 96",
@@ -150,6 +149,7 @@ def test_any_change_to_a_folio_is_found_and_mended(carried):
         f"DELETE FROM folio {one} = 384",
         "DELETE FROM folio WHERE through BETWEEN 97 AND 192",
         copy.format("journal, through, 'payee 0x'"),
+        copy.format("journal, through, scope").replace(" time,", " time + 1,"),
         copy.format("journal, 65, scope"),
         copy.format("journal, -32, scope"),
         copy.format("journal, 9600, scope"),

@@ -8,13 +8,12 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 
-from claimbook.bridge.parties.agreements import Agreement
 from claimbook.bridge.parties.documents import Address, Hash
 from claimbook.bridge.reads.cut import Cut, Missing
 from claimbook.bridge.statements import statement as statements
 from claimbook.bridge.statements.periods import Period
+from claimbook.bridge.statements.references import from_notes
 from claimbook.bridge.statements.scopes import Scope
-from claimbook.ledger import notes
 from claimbook.ledger.errors import Unavailable
 from claimbook.service.callers import Reader, Served
 
@@ -53,13 +52,8 @@ def statement(
     with first_turn, _turn(_TURNS), service.cut(caller.viewer) as cut:
         if not _may_see(cut, scope):
             raise Missing("statement")
-
-        def reference(allocation: str, agreement: str) -> str | None:
-            kept = notes.find(cut.store, "agreement", {allocation: agreement})
-            return Agreement.model_validate_json(kept[allocation]).reference if kept else None
-
         found = statements.statement(cut.store, scope, period, most=MOST_ENTRIES)
-        entries = statements.entries(cut.store, scope, period, reference)
+        entries = statements.entries(cut.store, scope, period, from_notes(cut.store))
         writer = import_module(f"claimbook.bridge.statements.formats.as_{form}")
         text = "".join(f"{line}\n" for line in writer.statement(found, entries))
     return Response(text, media_type=_MEDIA[form])
