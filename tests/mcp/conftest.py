@@ -5,7 +5,6 @@ import json
 import sys
 import time
 from contextlib import contextmanager
-from types import SimpleNamespace
 
 import pytest
 from anyio.from_thread import start_blocking_portal
@@ -14,35 +13,40 @@ from mcp import StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 import servers
+import worlds
 from claimbook import (
     Book,
-    Client,
     Escrow,
-    Key,
     Limits,
     Mandate,
-    Node,
     Offer,
     Sender,
-    Wallet,
-    deploy,
     hiring_grant,
 )
-from claimbook.bridge.abi import contract
 from claimbook.bridge.syncing.sync import Bridge
 from claimbook.budgets import found
-from claimbook.ledger import credentials
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.budgets import state
 from claimbook.ledger.records import history
 from claimbook.service.parts import Service
 from claimbook.service.server import serving
 from proxy import proxy
+from worlds import USDC
 
-NAMES = "funder", "agent", "verifier", "arbiter", "stranger", "gasless", "sender", "book", "a", "b"
+NAMES = (
+    "funder",
+    "agent",
+    "verifier",
+    "arbiter",
+    "stranger",
+    "gasless",
+    "sender",
+    "notary",
+    "a",
+    "b",
+)
 SECRETS = {name: f"a{number:x}" * 32 for number, name in enumerate(NAMES)}
 NODE_SECRET = "0dd5ec2e7ofthenode0123456789abcd"
-USDC = 10**6
 DAY = 86_400
 
 
@@ -73,59 +77,33 @@ class Model:
         return result
 
 
-class World(SimpleNamespace):
+class World(worlds.World):
     """The chain, and each name's address."""
-
-    def client(self, name, **options):
-        return Client(self.node, self.escrow, self.keys[name], **{"folder": self.jobs} | options)
-
-    def create(self, name, *arguments):
-        data = contract(name).deployment(*arguments)
-        return Wallet(self.node, self.keys["stranger"]).transact(None, data).contract_address
-
-    def poke(self, token, function, *arguments):
-        data = contract("UsdcLike").call(function, *arguments)
-        assert not Wallet(self.node, self.keys["stranger"]).transact(token, data).reverted
 
     def fund(self, reference, symbol="USDC", by="funder"):
         """A deposit of 10,000 in a new token."""
-        token = self.create("UsdcLike", "USD Coin", symbol, "2")
+        token = self.new_token(symbol)
         self.poke(token, "mint", getattr(self, by), 10_000 * USDC)
         return self.client(by).deposit(token, "10000", reference=reference)
-
-    def holds(self, address):
-        return self.client("funder").escrow.balance(self.usdc, address) / USDC
 
     def offer(self, **changes):
         usual = {"reference": f"job {next(self.count)}", "beneficiary": self.agent, "amount": "20"}
         return usual | {"deadline": "30d", "verifier": self.verifier, "silence": "pays"} | changes
 
     def lock(self, deposit=None, folder=None, **changes):
-        funder = self.client("funder", folder=folder or self.jobs)
+        funder = self.client("funder", folder=folder or self.folder)
         return funder.lock(deposit or self.march, Offer(**self.offer(**changes)))
 
     def mine(self, blocks=3):
         self.anvil.call("anvil_mine", blocks)
-
-    def wait(self, seconds):
-        self.anvil.call("evm_increaseTime", seconds)
-        self.mine(1)
 
     def height(self):
         return int(self.anvil.call("eth_blockNumber"), 16)
 
     def records(self):
         """What callers have caused: the book's own following of the chain is left out."""
-        with self.opened.reading() as store:
+        with self.book.reading() as store:
             return [r for r in history(store) if r.actor in self.callers and r.sequence is None]
-
-    def issue(self, holder, scopes, kind="agent"):
-        """A token's id, and the token."""
-        now = int(time.time())
-        with self.opened.writing() as writer:
-            return credentials.issue(
-                writer, kind, holder, scopes.split(), expires=now + 3600, by="test", now=now
-            )
 
     def budget(self, spender, ceiling="5"):
         asset = Asset(31337, self.usdc, "USDC", 6)
@@ -134,21 +112,13 @@ class World(SimpleNamespace):
 
     def mandate(self, spender):
         """A budget of 100 to hire with."""
-        with self.opened.reading() as store:
+        with self.book.reading() as store:
             place = {"book": state.keyring(store).book, "chain": 31337, "escrow": self.escrow}
         limits = {"ceiling": 100 * USDC, "expires": int(time.time()) + 90 * DAY}
         jobs = {"deposit": self.march, "verifiers": [self.verifier], "longest_job": 60 * DAY}
         signed = Mandate(**place | limits | jobs, spender=spender).signed(self.keys["funder"])
-        ask = hiring_grant(self.opened, self.node, signed)
+        ask = hiring_grant(self.book, self.node, signed)
         return self.service.budgets.desk.decide(ask).accepted().position
-
-    def until(self, happened):
-        """Wait for the service to see what the chain shows."""
-        for _ in range(400):
-            if found := happened():
-                return found
-            time.sleep(0.025)
-        raise AssertionError("it did not happen")
 
     @contextmanager
     def model(self, line, *secrets, mode="auto", **variables):
@@ -175,24 +145,19 @@ class World(SimpleNamespace):
         assert strays == []
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def world(tmp_path_factory):
     with servers.anvil() as anvil, proxy(anvil.url) as faulty:
-        keys = {name: Key(secret) for name, secret in SECRETS.items()}
-        world = World(anvil=anvil, node=Node(anvil.url), faulty=faulty, count=itertools.count())
-        world.keys, world.secrets, world.home = keys, SECRETS, tmp_path_factory.mktemp("agent")
-        world.jobs, world.rpc = world.home / "jobs", f"{faulty.url}/v2/{NODE_SECRET}"
-        for name, key in keys.items():
-            setattr(world, name, key.address)
-            if name != "gasless":
-                anvil.call("anvil_setBalance", key.address, hex(10**21))
-        world.escrow = deploy(world.node, keys["stranger"])
-        deposit = world.fund("march")
-        world.march, world.usdc = deposit.id, deposit.token.address
+        home = tmp_path_factory.mktemp("agent")
+        world = World(anvil, SECRETS, home / "jobs")
+        world.home, world.count = home, itertools.count()
+        world.faulty, world.rpc = faulty, f"{faulty.url}/v2/{NODE_SECRET}"
+        world.poke(world.usdc, "mint", world.funder, 10_000 * USDC)
+        world.march = world.client("funder").deposit(world.usdc, "10000", reference="march").id
         yield world
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def agent(world):
     """An agent with a node and a key, and no service."""
     line = "--rpc {rpc} --escrow {escrow} --accept {usdc} --trust {verifier} --timeout 1s"
@@ -200,23 +165,23 @@ def agent(world):
         yield model
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def served(world):
     """The world, with a service at `url` that decides budgets, hires out of "march" and relays."""
     world.client("funder").appoint(world.march, world.sender)
     world.callers = world.agent, world.gasless, "bot"
     bridge, keys = Bridge(world.node, world.escrow), world.keys
     with Book.open(str(world.home / "book.db"), create=True) as book:
-        found(book, keys["book"], [world.a, world.b])
+        found(book, keys["notary"], [world.a, world.b])
         world.mine()
         bridge.sync(book)
         escrow, limits = Escrow(world.node, world.escrow), Limits(daily_gas=10**18)
         sender = Sender(
             book, escrow, keys["sender"], funders=[world.funder], limits=limits, keeper=False
         )
-        world.opened = book
+        world.book = book
         world.service = Service(
-            book, [bridge], book_key=keys["book"], sender_for=lambda _: sender, interval=0.1
+            book, [bridge], book_key=keys["notary"], sender_for=lambda _: sender, interval=0.1
         )
         with serving(world.service) as world.url:
             yield world

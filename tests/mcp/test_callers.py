@@ -8,7 +8,6 @@ import pytest
 
 from claimbook import Agreement, Receipt, Wallet
 from claimbook.bridge.syncing.sync import Bridge
-from claimbook.cli import main
 from claimbook.ledger import credentials
 from claimbook.ledger.budgets.requests import Dispatch
 from claimbook.mcp import offered
@@ -27,7 +26,7 @@ READS = {"list_budgets", "show_budget"}
 @pytest.fixture(scope="module")
 def bot(served):
     """A spender with a token, and neither a key nor a node. It speaks the older handshake."""
-    _, token = served.issue("bot", "read hold hire")
+    _, token = served.token("bot", "read", "hold", "hire")
     with served.model(
         "--service {url} --jobs hired", token, mode="legacy", access_token=token
     ) as model:
@@ -50,30 +49,29 @@ def test_a_key_alone_and_a_token_alone_get_their_own_tools(agent, bot):
     ],
 )
 def test_a_tokens_scopes_choose_the_tools(served, scopes, more):
-    service = Remote(served.url, token=served.issue(served.agent, scopes)[1])
-    tools = offered.tools(Agent(served.client("agent"), [], None), service, served.jobs)
+    service = Remote(served.url, token=served.token(served.agent, *scopes.split())[1])
+    tools = offered.tools(Agent(served.client("agent"), [], None), service, served.folder)
     assert {tool.described().name for tool in tools} == STEPS | more
     assert not tools[0].call({}).is_error
 
 
-def test_a_service_with_no_keys_offers_reads_and_may_go_away(served, monkeypatch, capsys):
+def test_a_service_with_no_keys_offers_reads_and_may_go_away(served, monkeypatch, claimbook):
     monkeypatch.chdir(served.home)
     monkeypatch.setenv("CLAIMBOOK_KEY", served.secrets["gasless"])
-    token = served.issue("bot", "read hold hire")[1]
-    with serving(Service(served.opened, [Bridge(served.node, served.escrow)])) as url:
-        tools = offered.tools(None, Remote(url, token=token), served.jobs)
-        with pytest.raises(SystemExit):
-            main(["mcp", "--rpc", served.rpc, "--escrow", served.escrow, "--relay", url])
-    assert "relays nothing" in capsys.readouterr().err
+    token = served.token("bot", "read", "hold", "hire")[1]
+    with serving(Service(served.book, [Bridge(served.node, served.escrow)])) as url:
+        tools = offered.tools(None, Remote(url, token=token), served.folder)
+        ran = claimbook("mcp", "--rpc", served.rpc, "--escrow", served.escrow, "--relay", url)
+    assert "relays nothing" in ran.err
     assert {tool.described().name for tool in tools} == READS
     assert json.loads(tools[0].call({}).content[0].text)["error"] == "unavailable"
 
 
 def test_a_token_for_another_address_does_not_list_that_ones_work(served):
     theirs = served.lock(beneficiary=served.stranger, deadline="1h")
-    service = Remote(served.url, token=served.issue(served.stranger, "read")[1])
+    service = Remote(served.url, token=served.token(served.stranger, "read")[1])
     served.until(lambda: theirs.id in [each.id for each in service.work()])
-    tools = offered.tools(Agent(served.client("agent"), [], None), service, served.jobs)
+    tools = offered.tools(Agent(served.client("agent"), [], None), service, served.folder)
     assert theirs.id not in json.dumps(tools[0].call({}).structured_content)
 
 
@@ -81,7 +79,7 @@ def test_a_spender_reserves_and_only_its_meter_closes(served, bot):
     budget = served.budget("bot")
     hold = bot("reserve", budget=budget, amount="0.80", request_key="first")
     receipt = Receipt.from_json(hold["receipt"])
-    receipt.check(served.book)
+    receipt.check(served.notary)
     assert (hold["state"], hold["amount"], receipt.actor) == ("reserved", "0.80", "bot")
     assert bot("show_budget", budget=budget)["available"] == "4.20"
     assert not any("hold" in each.input_schema["properties"] for each in bot.tools.values())
@@ -156,7 +154,7 @@ def test_an_agent_with_no_ether_and_no_files_works_through_the_service(served):
     )
     funder.keep_agreement(others)
 
-    number, token = served.issue(served.gasless, "read note")
+    number, token = served.token(served.gasless, "read", "note")
     line = "--rpc {rpc} --escrow {escrow} --accept {usdc} --service {url} --relay {url} --jobs none"
     with served.model(line, token, key=served.secrets["gasless"], access_token=token) as model:
         (listed,) = model("list_work")["items"]
@@ -176,7 +174,7 @@ def test_an_agent_with_no_ether_and_no_files_works_through_the_service(served):
         served.client("verifier").verdict(job, "all")
         assert served.holds(served.gasless) == 20
 
-        with served.opened.writing() as writer:
+        with served.book.writing() as writer:
             credentials.revoke(writer, number, by="test", now=int(time.time()))
         time.sleep(credentials.LEASE_SECONDS)
         assert "revoked" in model.fails("list_work")  # and the key does not sign in instead
@@ -184,7 +182,7 @@ def test_an_agent_with_no_ether_and_no_files_works_through_the_service(served):
 
 def test_with_no_ether_and_no_relay_it_is_told_so(world):
     job = world.lock(beneficiary=world.gasless)
-    tools = offered.tools(Agent(world.client("gasless"), [], None), None, world.jobs)
+    tools = offered.tools(Agent(world.client("gasless"), [], None), None, world.folder)
     (give_up,) = [tool for tool in tools if tool.described().name == "give_up"]
     assert "has 0 ether" in give_up.call({"job": job.id}).content[0].text
     world.client("gasless", courier=Wallet(world.node, world.keys["stranger"])).give_up(job)
@@ -198,22 +196,23 @@ def test_with_no_ether_and_no_relay_it_is_told_so(world):
         ("--rpc {rpc}", "agent", None, "take all of a key, --rpc and --escrow"),
         ("--service {url} --relay {url}", None, ("bot", "read"), "take all of a key"),
         ("--service {url}", None, ("bot", "note"), "no tool can be served"),
-        ("--service {url}", None, ("ops", "read", "operator"), "an operator's credential"),
+        ("--service {url}", None, ("ops", "read"), "an operator's credential"),
         ("--service {url}", "a", None, "an operator's credential"),
         ("--rpc {rpc} --escrow {escrow} --accept USDC", "agent", None, "address"),
         ("--rpc {rpc} --escrow {escrow} --hire-from april", "agent", None, "has no deposit"),
     ],
 )
 def test_it_does_not_start_on_what_it_cannot_serve(
-    served, monkeypatch, capsys, line, key, token, said
+    served, monkeypatch, claimbook, line, key, token, said
 ):
     monkeypatch.chdir(served.home)
     monkeypatch.setenv("CLAIMBOOK_KEY", served.secrets.get(key, ""))
-    monkeypatch.setenv("CLAIMBOOK_ACCESS_TOKEN", served.issue(*token)[1] if token else "")
-    with pytest.raises(SystemExit) as stop:
-        main(["mcp", *line.format_map(vars(served)).split()])
-    out, err = capsys.readouterr()
-    assert (bool(stop.value.code), out) == (True, "")
+    kind = "operator" if token and token[0] == "ops" else "agent"
+    monkeypatch.setenv(
+        "CLAIMBOOK_ACCESS_TOKEN", served.token(*token, kind=kind)[1] if token else ""
+    )
+    status, out, err = claimbook("mcp", *line.format_map(vars(served)).split())
+    assert (bool(status), out) == (True, "")
     assert said in err
 
 

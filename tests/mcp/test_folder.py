@@ -16,7 +16,9 @@ def test_a_job_is_found_by_its_id_without_reading_the_other_files(world, monkeyp
     assert agent.job(job.id) == job
     assert read.call_count == 1
 
-    job_file(world.jobs, job.deposit, job.reference).rename(world.jobs / "order-202701040001.json")
+    job_file(world.folder, job.deposit, job.reference).rename(
+        world.folder / "order-202701040001.json"
+    )
     assert agent.job(job.id) == job
 
 

@@ -30,11 +30,11 @@ def model(served):
 
 def traces(world, job):
     escrow = world.client("agent").escrow
-    with world.opened.reading() as store:
+    with world.book.reading() as store:
         notes = store.query("SELECT * FROM note")
     free = [escrow.deposit(each).free for each in (world.march, world.own)]
     stakes = escrow.standing(job).state, *free
-    return Traces(world.height(), world.records(), notes, set(world.jobs.iterdir()), stakes)
+    return Traces(world.height(), world.records(), notes, set(world.folder.iterdir()), stakes)
 
 
 def locked(world):
@@ -123,7 +123,7 @@ def test_a_hire_from_a_deposit_reaches_its_beneficiary_and_stays_within_it(serve
     hired = model("hire_from_deposit", parent=parent.id, **offer)
     job = Remote(served.url, key=served.keys["stranger"]).agreement(hired["job"]["id"])
     assert (hired["shared"], job.deposit, job.parent) == (True, served.own, parent.id)
-    assert Agreement.read(served.jobs / hired["file"]) == job
+    assert Agreement.read(served.folder / hired["file"]) == job
 
     other = served.offer(beneficiary=served.stranger)
     assert "deposit: Extra" in model.fails("hire_from_deposit", deposit=served.march, **other)

@@ -52,11 +52,11 @@ def test_only_the_operators_tokens_verifiers_and_escrow_count(world, agent):
         assert f"{name}: Extra" in agent.fails("check_job", job=job.id, **{name: job.token})
 
     elsewhere = deploy(world.node, world.keys["stranger"], another=True)
-    funder = Client(world.node, elsewhere, world.keys["funder"], folder=world.jobs)
+    funder = Client(world.node, elsewhere, world.keys["funder"], folder=world.folder)
     world.poke(world.usdc, "mint", world.funder, 20 * 10**6)
     job = funder.lock(funder.deposit(world.usdc, "20", reference="x").id, Offer(**world.offer()))
     world.mine()
-    name, height = job_file(world.jobs, job.deposit, job.reference).name, world.height()
+    name, height = job_file(world.folder, job.deposit, job.reference).name, world.height()
     for tool in "check_job", "show_job", "claim", "give_up", "collect":
         assert f"is for escrow {elsewhere}, not for {world.escrow}" in agent.fails(tool, job=name)
     assert job.id not in [each["id"] for each in work(agent)]
@@ -67,7 +67,7 @@ def test_a_job_file_cannot_lie_about_the_token_or_stand_in_for_another(world, ag
     junk = world.fund("junk", symbol="JUNK")
     job = world.lock(junk.id)
     lie = job.model_copy(update={"token": world.usdc})
-    (world.jobs / "0-lie.json").write_text(lie.model_dump_json())
+    (world.folder / "0-lie.json").write_text(lie.model_dump_json())
     checked = agent("check_job", job="0-lie.json")
     assert (checked["ok"], checked["job"]["token"]) == (False, junk.token.address)
     assert agent("show_job", job=job.id)["state"] == "locked"
@@ -95,9 +95,9 @@ def test_no_argument_reaches_a_file_outside_the_folder(world, agent):
     job = world.lock(folder=world.home / "private")
     (outside,) = (world.home / "private").iterdir()
     mine, height = world.lock(), world.height()
-    (world.jobs / "link.json").symlink_to(outside)
-    (world.jobs / "loop.json").symlink_to("loop.json")
-    (world.jobs / "notes.json").write_text("[not JSON")
+    (world.folder / "link.json").symlink_to(outside)
+    (world.folder / "loop.json").symlink_to("loop.json")
+    (world.folder / "notes.json").write_text("[not JSON")
     names = f"../private/{outside.name}", str(outside), "link.json", "loop.json", "none", "", "\0"
     for name in names:
         missing = "bad_input: the jobs folder has no file of that name"
@@ -106,7 +106,7 @@ def test_no_argument_reaches_a_file_outside_the_folder(world, agent):
     assert agent.fails("show_job", job=job.id).startswith("refused: no job file has that id")
     assert world.height() == height
 
-    (world.jobs / "work.svg").write_bytes(b"\xff")
+    (world.folder / "work.svg").write_bytes(b"\xff")
     agent("claim", job=mine.id, result_file="work.svg")
     assert agent("show_job", job=mine.id)["result_sha256"][2:] == sha256(b"\xff").hexdigest()
 

@@ -4,27 +4,27 @@ import os
 import re
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import servers
-from claimbook import Client, Key, Node, Offer, Wallet, deploy
-from claimbook.bridge.abi import contract, from_hex
+import worlds
+from claimbook import Key, Offer, Wallet
+from claimbook.bridge.abi import from_hex
 from claimbook.bridge.syncing.sync import Bridge
 from claimbook.budgets import found
 from claimbook.ledger.book import Book
 from claimbook.service.limits import Limits, Rate
 from claimbook.service.parts import Service
 from claimbook.service.server import serving
+from worlds import USDC
 
 PATIENCE = 30_000
-USDC = 10**6
 expect.set_options(timeout=PATIENCE)
 
 
-class World(SimpleNamespace):
+class World(worlds.World):
     """The chain, the service's `url`, and the keys that every test shares."""
 
     def person(self, key=None):
@@ -34,24 +34,10 @@ class World(SimpleNamespace):
         self.poke(self.usdc, "mint", key.address, 1000 * USDC)
         return key
 
-    def client(self, key):
-        return Client(self.node, self.escrow, key, folder=self.folder)
-
-    def create(self, name, *arguments):
-        data = contract(name).deployment(*arguments)
-        return Wallet(self.node, self.owner).transact(None, data).contract_address
-
-    def poke(self, token, function, *arguments):
-        data = contract("UsdcLike").call(function, *arguments)
-        assert not Wallet(self.node, self.owner).transact(token, data).reverted
-
     def finalize(self):
         """Make everything final, and have the book take it in."""
         self.anvil.finalize()
         self.bridge.sync(self.book)
-
-    def holds(self, address):
-        return self.client(self.owner).escrow.balance(self.usdc, address) / USDC
 
     def lock(self, funder, deposit, reference, **terms):
         usual = {"beneficiary": self.agent.address, "amount": "20", "deadline": "30d"}
@@ -165,17 +151,15 @@ def browser():
 def world(browser, tmp_path_factory):
     folder = tmp_path_factory.mktemp("page")
     with servers.anvil() as anvil, Book.open(folder / "book.db", create=True) as book:
-        world = World(anvil=anvil, node=Node(anvil.url), folder=folder, owner=Key.generate())
-        anvil.call("anvil_setBalance", world.owner.address, hex(10**21))
-        world.escrow = deploy(world.node, world.owner)
-        world.usdc = world.create("UsdcLike", "USD Coin", "USDC", "2")
-        world.agent, world.operator, book_key = world.person(), world.person(), Key.generate()
-        found(book, book_key, [world.operator.address, world.owner.address])
-        world.book, world.book_key, world.bridge = book, book_key, Bridge(world.node, world.escrow)
+        world = World(anvil, {"stranger": "01" * 32}, folder)
+        world.agent, world.operator, world.owner = (world.person() for _ in range(3))
+        world.book, world.book_key = book, Key.generate()
+        world.bridge = Bridge(world.node, world.escrow)
+        found(book, world.book_key, [world.operator.address, world.owner.address])
         service = Service(
             book,
             [Bridge(world.node, world.escrow)],
-            book_key=book_key,
+            book_key=world.book_key,
             tokens=[world.usdc],
             limits=Limits(a_client=Rate(1000, 1000)),
         )

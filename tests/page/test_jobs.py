@@ -143,7 +143,7 @@ def test_a_manager_is_named_by_keyboard_alone_and_with_a_warning(world, march, t
 
 def test_a_hostile_token_shows_as_text_and_exactly_on_a_phone(world, funder, tab, enter):
     symbol, amount = "<img src=x onerror=alert(1)>", "123456789012345678901.000001"
-    token = world.create("UsdcLike", "Trap", symbol, "2")
+    token = world.new_token(symbol)
     world.poke(token, "mint", funder.address, 10**30)
     deposit = world.client(funder).deposit(token, amount, reference="trap")
     tab.page.set_viewport_size({"width": 320, "height": 640})
@@ -180,8 +180,7 @@ def test_a_reader_sees_a_deposit_and_has_no_button_for_it(world, funder, march, 
 
 def test_only_an_operator_sees_lag_verdict_and_review(world, funder, march, tab, wallet, enter):
     late = world.lock(funder, march, "late", deadline="1h")
-    world.anvil.call("evm_increaseTime", 3700)
-    world.anvil.call("evm_mine")
+    world.wait(3700)
     world.finalize()
     enter()
     tab.page.goto(f"{world.url}/#/operations")

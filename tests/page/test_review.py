@@ -67,8 +67,7 @@ def test_a_hold_is_committed_by_one_operator_and_released_by_two(world, march, t
 
 def test_the_sender_expires_a_job_that_is_overdue(world, funder, march, tab, review):
     late = world.lock(funder, march, "late", deadline="1h")
-    world.anvil.call("evm_increaseTime", 3700)
-    world.anvil.call("evm_mine")
+    world.wait(3700)
     world.finalize()
     terms = {"funders": [funder.address], "limits": Limits(10**18), "keeper": False}
     sender_for = partial(Sender, world.book, key=world.person(), **terms)

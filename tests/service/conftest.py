@@ -3,31 +3,26 @@
 import time
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from types import SimpleNamespace
 
 import pytest
 import urllib3
 
 import servers
+import worlds
 from claimbook import (
     Book,
-    Client,
-    Key,
     Limits,
     Mandate,
-    Node,
     Offer,
     Remote,
     Sender,
     Service,
     Wallet,
-    deploy,
     found,
     serving,
 )
-from claimbook.bridge.abi import contract, from_hex
+from claimbook.bridge.abi import from_hex
 from claimbook.bridge.syncing.sync import Bridge
-from claimbook.ledger import credentials
 from claimbook.service import limits
 
 NAMES = (
@@ -38,7 +33,7 @@ SECRETS = {name: f"{number:02x}" * 32 for number, name in enumerate(NAMES, 1)}
 UNLIMITED = limits.Limits(a_client=limits.Rate(10**6, 10**6))
 
 
-class World(SimpleNamespace):
+class World(worlds.World):
     """`manager` is the sender, `notary` the book's key, and `ann` and `ben` are operators."""
 
     def service(self, book=None, more=(), **options):
@@ -49,9 +44,6 @@ class World(SimpleNamespace):
         return Service(
             book, [bridge, *more], **usual | {"limits": UNLIMITED, "interval": 0.2} | options
         )
-
-    def client(self, name, **options):
-        return Client(self.node, self.escrow, self.keys[name], folder=self.folder, **options)
 
     def remote(self, name):
         return Remote(self.url, key=self.keys[name])
@@ -67,14 +59,6 @@ class World(SimpleNamespace):
         asked = {"address": address or self.keys[name].address, "chain": chain}
         message = self.ask(None, "POST", "/api/challenges", asked, url=url).json()["message"]
         return {"message": message, "signature": self.keys[name].signer.sign(message)}
-
-    def token(self, holder, *scopes, kind="agent"):
-        now = int(time.time())
-        with self.book.writing() as writer:
-            scopes = scopes or credentials.SCOPES[kind]
-            return credentials.issue(
-                writer, kind, holder, scopes, expires=now + 999, by="x", now=now
-            )
 
     def ask(self, who, method, path, body=None, *, url=None, **headers):
         """`who` is a wallet's name, a token, or None."""
@@ -143,37 +127,17 @@ class World(SimpleNamespace):
         body = {"type": "grant", "spender": spender, "meter": meter, **terms}
         return self.ask("ann", "POST", "/api/budgets", body).json()["position"]
 
-    def poke(self, function, *arguments):
-        data = contract("UsdcLike").call(function, *arguments)
-        assert not Wallet(self.node, self.keys["stranger"]).transact(self.usdc, data).reverted
-
-    @staticmethod
-    def until(condition):
-        for _ in range(1500):
-            if result := condition():
-                return result
-            time.sleep(0.02)
-        pytest.fail("it never came to that")
-
 
 @contextmanager
 def _world(location, folder):
     with ExitStack() as stack:
-        anvil = stack.enter_context(servers.anvil())
-        keys = {name: Key(secret) for name, secret in SECRETS.items()}
-        world = World(anvil=anvil, node=Node(anvil.url), keys=keys, folder=folder, sessions={})
-        world.location, world.secrets = location, SECRETS
-        for name, key in keys.items():
-            setattr(world, name, key.address)
-            anvil.call("anvil_setBalance", key.address, hex(0 if name == "gasless" else 10**21))
-        world.escrow = deploy(world.node, keys["stranger"])
-        code = contract("UsdcLike").deployment("USD Coin", "USDC", "2")
-        world.usdc = Wallet(world.node, keys["stranger"]).transact(None, code).contract_address
-        world.poke("mint", world.funder, 10**12)
+        world = World(stack.enter_context(servers.anvil()), SECRETS, folder)
+        world.location, world.sessions = location, {}
+        world.poke(world.usdc, "mint", world.funder, 10**12)
         world.march = world.deposit("march", "1000")
         world.client("funder").appoint(world.march, world.manager)
         world.book = stack.enter_context(Book.open(location, create=True))
-        found(world.book, keys["notary"], [world.ann, world.ben])
+        found(world.book, world.keys["notary"], [world.ann, world.ben])
         world.running = world.service()
         world.url = stack.enter_context(serving(world.running))
         world.finalize()

@@ -96,12 +96,14 @@ def test_a_contract_wallet_reads_nothing_on_another_chain(world, both):
 
 
 def test_it_changes_nothing_there_and_is_no_operator(world, both):
+    deposit = {"token": world.usdc, "amount": "1", "reference": "new", "chain": 31337}
     job, ids = f"allocations/{both.ids['allocation']}", both.ids
     for who, method, path, body, status in (
         ("funder", "POST", "holds", both.reserve, 404),
         ("agent", "POST", "holds", {"type": "dispatch", "hold": ids["hold"]}, 404),
         ("funder", "POST", "budgets", {"type": "revoke", "budget": ids["budget"]}, 404),
         ("funder", "POST", f"budgets/{ids['budget']}/hires", world.terms("hired"), 404),
+        ("funder", "POST", "plans/deposit", deposit, 403),
         ("funder", "POST", "mandates", world.mandate("boss"), 403),
         ("funder", "POST", "plans/lock", world.terms("drafted", deposit=world.march), 404),
         ("agent", "POST", "plans/step", {"allocation": ids["allocation"], "step": "expire"}, 404),

@@ -19,8 +19,7 @@ def test_only_drafts_that_can_never_be_locked_are_purged(either, monkeypatch):
     abandoned, revised, waiting = draft("a"), draft("b", amount="1"), draft("c", deadline="9d")
     locked = draft("b", world.do)
     jobs = abandoned, revised, waiting, locked
-    world.anvil.call("evm_increaseTime", 3 * 3600)
-    world.anvil.call("evm_mine")  # the deadline has passed, but a reorg could yet bring a lock
+    world.wait(3 * 3600)  # the deadline has passed, but a reorg could yet bring a lock
     [source] = world.running.followed
     keeping.purge_drafts(world.book, source)
     assert kept() == set(jobs)

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 
-import pytest
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -15,7 +14,6 @@ from claimbook import Book, Remote, Wallet, serving
 from claimbook.bridge.abi import to_hex
 from claimbook.bridge.checking.anchors import anchor
 from claimbook.bridge.parties.deployment import deploy_anchor_log
-from claimbook.cli import main
 from claimbook.ledger import copying
 from claimbook.service import duties, limits, sessions
 from proxy import HangUp, proxy
@@ -204,7 +202,7 @@ def test_odd_input_is_a_problem_and_never_a_fault(world):
         assert problem(world.ask("funder", "GET", path)) == (400, "bad-input")
 
 
-def test_an_old_copy_of_the_book_is_not_served(world, tmp_path, monkeypatch, capsys):
+def test_an_old_copy_of_the_book_is_not_served(world, tmp_path, monkeypatch, claimbook):
     def copied(name):
         with (
             Book.open(tmp_path / name, create=True) as book,
@@ -216,10 +214,8 @@ def test_an_old_copy_of_the_book_is_not_served(world, tmp_path, monkeypatch, cap
 
     def refusal(command, book):
         place = ["--rpc", world.anvil.url, "--escrow", world.escrow, "--book", book]
-        with pytest.raises(SystemExit) as stop:
-            main([*command, *place, "--funder", world.funder, "--daily-gas", "1"])
-        assert stop.value.code == 1
-        return capsys.readouterr().err
+        sending = "--funder", world.funder, "--daily-gas", "1"
+        return claimbook(*command, *place, *sending, status=1).err
 
     monkeypatch.setenv("CLAIMBOOK_SENDER_KEY", world.secrets["manager"])
     commands = ["serve", "--host", "nowhere"], ["sender", "--once"]

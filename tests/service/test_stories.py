@@ -6,10 +6,8 @@ import pytest
 
 from claimbook import Agreement, Denied, Refused, Remote, reconcile, work
 from claimbook.bridge.reads.shapes import AllocationView, DepositView, Moment
-from claimbook.cli import main
 from claimbook.service.forms import OfferForm
-
-USDC = 10**6
+from worlds import USDC
 
 
 def totals(paid=0, refunded=0, locked=0, free=0):
@@ -112,10 +110,10 @@ def test_a_failed_payout_is_work_and_is_up_for_review(either):
     world = either
     [job] = world.lock(world.march, world.terms("blocked", beneficiary=world.bookkeeper))
     world.client("bookkeeper").claim(job)
-    world.poke("setBlocked", world.bookkeeper, True)
+    world.poke(world.usdc, "setBlocked", world.bookkeeper, True)
     world.client("verifier").verdict(job, "all")
     world.anvil.call("evm_increaseTime", 2)
-    world.poke("setBlocked", world.bookkeeper, False)
+    world.poke(world.usdc, "setBlocked", world.bookkeeper, False)
     world.finalize()
     assert steps(world, "bookkeeper", job.id) == ["collect"]
     [item] = world.get("ann", "/api/review")["items"]
@@ -128,13 +126,9 @@ def test_a_failed_payout_is_work_and_is_up_for_review(either):
     assert (shown.owed, shown.award, shown.deadline) == ({}, 2 * USDC, None)
 
 
-def test_an_agent_with_no_ether_works_through_the_commands(world, monkeypatch, capsys):
+def test_an_agent_with_no_ether_works_through_the_commands(world, monkeypatch, claimbook):
     def run(*words):
-        with pytest.raises(SystemExit) as stop:
-            main(list(map(str, words)))
-        out, err = capsys.readouterr()
-        assert stop.value.code == 0, err
-        return out
+        return claimbook(*words, status=0).out
 
     [job] = world.lock(world.march, world.terms("free", beneficiary=world.gasless))
     [file] = world.folder.glob("free-*")
@@ -145,8 +139,7 @@ def test_an_agent_with_no_ether_works_through_the_commands(world, monkeypatch, c
     assert [(each["id"], each["state"]) for each in listed["work"]] == [(job.id, "claimed")]
 
     issue = "token", "issue", world.gasless, "--book", world.location, "--json"
-    with pytest.raises(AssertionError, match="not one of the book's operators"):
-        run(*issue)
+    assert "not one of the book's operators" in claimbook(*issue, status=1).err
     monkeypatch.setenv("CLAIMBOOK_KEY", world.secrets["ann"])
     made = json.loads(run(*issue))
     assert world.get(made["token"], "/api/session")["scopes"] == ["read"]
@@ -218,7 +211,6 @@ def test_what_is_overdue_awaits_its_funder(world):
     [job] = world.lock(world.march, world.terms("late", deadline="2h"))
     world.finalize()
     assert steps(world, "funder", job.id) is None
-    world.anvil.call("evm_increaseTime", 3 * 3600)
-    world.anvil.call("evm_mine")
+    world.wait(3 * 3600)
     world.look()
     assert steps(world, "funder", job.id) == ["expire"]

@@ -12,7 +12,7 @@ from claimbook.service.routes import statements
 @pytest.fixture(scope="module")
 def own(world):
     """A stranger's job for itself, on a deposit of which it has made the sender manager."""
-    world.poke("mint", world.stranger, 10**7)
+    world.poke(world.usdc, "mint", world.stranger, 10**7)
     stranger = world.client("stranger")
     deposit = stranger.deposit(world.usdc, "10", reference="own").id
     stranger.appoint(deposit, world.manager)
