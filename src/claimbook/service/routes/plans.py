@@ -48,12 +48,12 @@ def plan_deposit(form: DepositForm, caller: Reader, service: Served) -> Plan:
     escrows = [
         each.escrow
         for (chain, address), each in service.followed.items()
-        if form.chain in (None, chain)
-        and form.escrow in (None, address)
-        and caller.viewer.reaches(chain)
+        if form.chain in (None, chain) and form.escrow in (None, address)
     ]
     if len(escrows) != 1:
         raise BadInput("name one of this service's escrows, with `chain` and `escrow`")
+    if not caller.viewer.reaches(escrows[0].chain):
+        raise Trouble("forbidden", f"this wallet signed in on chain {caller.chain}, and no other")
     plan = plans.Plan(escrows[0], _wallet(caller))
     return _shown(service, plan, plan.deposit(form.token, form.amount, form.reference))
 

@@ -4,16 +4,17 @@ import { request } from "../api.js";
 import { Dialog, addressField } from "../dialog.js";
 import { announce, html, refresh } from "../dom.js";
 import { button, empty, hex, section } from "../parts.js";
-import { sentence, short } from "../words.js";
+import { network, sentence, short } from "../words.js";
 
 const MEANING = "A reader sees your deposits and their jobs, and can move nothing.";
 
 export function readers(grants) {
-  const row = ({ reader }) =>
+  const row = ({ reader, chain }) =>
     html(
       "li.heading",
-      { "data-key": reader },
+      { "data-key": `${reader} ${chain}` },
       hex(reader, { full: true }),
+      chain !== null && html("span.hint", `On ${network(chain)} only`),
       button(`Remove ${short(reader)}`, () => remove(reader), "button.quiet"),
     );
   const list = grants.length ? html("ul.rows", grants.map(row)) : empty(`None. ${MEANING}`);
