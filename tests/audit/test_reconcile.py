@@ -66,6 +66,13 @@ def test_5000_events_reconcile_and_match_the_tokens_own_transfers(anvil, book_ur
     assert len(booked) == 4
 
 
+def test_the_command_prints_what_the_function_returns(book, book_url, tmp_path, claimbook):
+    with Book.open(tmp_path / "empty.db", create=True) as empty:
+        for opened, location in (book, book_url), (empty, empty.name):
+            ran = claimbook("reconcile", "--book", location, "--offline", "--json")
+            assert ran.json == reconcile(opened, None).to_json()
+
+
 def test_ten_to_the_thirty_plus_one_survives(book):
     with book.reading() as store:
         stored = store.query("SELECT CAST(amount AS TEXT) FROM movement")
