@@ -115,6 +115,16 @@ def test_a_statement_is_the_plain_sum_however_far_the_book_is_carried(
     assert len(seen) == 9
 
 
+def test_carrying_goes_on_through_events_that_move_nothing(script, book_url, short_runs):
+    job = script.lock(script.deposit(100), 1)
+    for _ in range(40):
+        script.claim(job)
+    with Book.open(script.post(book_url)) as book:
+        carry_forward(book)
+        with book.reading() as store:
+            assert store.query("SELECT max(through) FROM folio") == [(40,)]
+
+
 def stored(book):
     with book.reading() as store:
         return store.query("SELECT * FROM folio ORDER BY 1, 2, 3, 4, 5")
