@@ -12,6 +12,8 @@ import pytest
 import servers
 from claimbook import Book, Client, Node, Offer, Wallet, deploy, reconcile, serving
 from claimbook.bridge.abi import contract
+from claimbook.bridge.checking.anchors import anchor
+from claimbook.bridge.parties.deployment import deploy_anchor_log
 from claimbook.bridge.syncing.sync import Bridge
 from proxy import HttpReply, proxy
 
@@ -33,7 +35,7 @@ def twin(world):
         funder = Client(node, world.escrow, keys["funder"], folder=world.folder)
         deposit = funder.deposit(token, "9", reference="there").id
         job = funder.lock(deposit, Offer(**world.terms("there")))
-        for name in "funder", "agent", "ann":
+        for name in "funder", "agent", "manager", "ann":
             anvil.call("anvil_setCode", keys[name].address, ACCEPTS_ALL)
         anvil.finalize()
         yield SimpleNamespace(anvil=anvil, node=node, deposit=deposit, job=job)
@@ -61,7 +63,7 @@ def both(world, twin):
             return world.ask(tokens.get(who, who), method, f"/api/{path}", body, url=url)
 
         tokens = {}
-        for name in "funder", "agent", "ann":
+        for name in "funder", "agent", "manager", "ann":
             signed = world.challenge("stranger", url, getattr(world, name), OTHER)
             tokens[f"other {name}"] = ask(None, "POST", "session", signed).json()["token"]
         yield SimpleNamespace(ask=ask, ids=ids | {"budget": budget, "hold": hold}, reserve=reserve)
@@ -73,7 +75,7 @@ def test_a_contract_wallet_reads_nothing_on_another_chain(world, both):
     for path in (each.removeprefix("/api/").format_map(both.ids) for each in named):
         assert 200 in {both.ask(who, "GET", path).status for who in ("funder", "agent")}, path
         absent = both.ask("rival", "GET", path)
-        for who in "other funder", "other agent", "other ann":
+        for who in "other funder", "other agent", "other manager", "other ann":
             answer = both.ask(who, "GET", path)
             assert (answer.status, answer.data) == (404, absent.data), (who, path)
 
@@ -141,6 +143,17 @@ def test_it_has_its_own_chain_and_so_have_its_readers(world, twin, both):
     assert both.ask("funder", "DELETE", keeper).json()["changed"]  # the key speaks on every chain
     assert seen("bookkeeper") == set()
     assert reconcile(world.book, None).findings == []
+
+
+def test_it_anchors_on_the_chain_of_the_books_log(world, twin, both, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    notary = world.keys["notary"]
+    twin.anvil.call("anvil_setBalance", notary.address, hex(10**21))
+    anchor(world.book, Wallet(twin.node, notary), deploy_anchor_log(twin.node, notary))
+    second = Bridge(twin.node, world.escrow)
+    with serving(world.service(more=[second], anchor_every=60)) as url:
+        anchored = b"\nclaimbook_anchor_age_seconds"
+        world.until(lambda: anchored in world.ask(None, "GET", "/metrics", url=url).data)
 
 
 def refuse(_call, _forward):

@@ -1,8 +1,10 @@
 """No client keeps a connection by sending slowly, by sending without end, or by not reading."""
 
+import asyncio
 import socket
 import time
 from contextlib import suppress
+from unittest.mock import AsyncMock, Mock
 from urllib.parse import urlsplit
 
 import pytest
@@ -10,6 +12,7 @@ from fastapi import APIRouter, Response
 
 from claimbook import serving
 from claimbook.service import limits
+from claimbook.service.guard import Guard
 
 GET = b"GET /health HTTP/1.1\r\nHost: localhost\r\n"
 POST = b"POST /api/holds HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999\r\n\r\n"
@@ -52,12 +55,17 @@ def is_cut_off(client, more):
     [(b"", b""), (GET, b"x"), (POST, b" "), (GET + b"\r\n" + GET, b"x")],
     ids=["silence", "headers", "body", "a second request"],
 )
-def test_a_request_that_trickles_in_is_cut_off(world, hasty, start, more, capfd):
-    token = f"\r\nAuthorization: Bearer {world.session('ann')}\r\n\r\n".encode()
-    hasty.sendall(start.replace(b"\r\n\r\n", token))
+def test_a_request_that_trickles_in_is_cut_off(hasty, start, more):
+    hasty.sendall(start)
     assert is_cut_off(hasty, more)
-    world.get("ann", "/api/about")
-    assert "broken" not in capfd.readouterr().err
+
+
+def test_half_a_request_reaches_no_route():
+    app, half = AsyncMock(), {"type": "http.request", "body": b"{", "more_body": True}
+    scope = {"type": "http", "path": "/api/holds", "headers": [(b"host", b"localhost")]}
+    receive = AsyncMock(side_effect=[half, {"type": "http.disconnect"}])
+    asyncio.run(Guard(app, None, Mock())(scope, receive, AsyncMock()))
+    app.assert_not_called()
 
 
 def test_the_time_that_an_answer_takes_is_not_the_clients(hasty):

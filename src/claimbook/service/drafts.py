@@ -1,4 +1,4 @@
-"""Jobs that the service knows of: agreements in the book's notes, where the CLI has job files."""
+"""Drawing up a job, where the earlier drafts are in the book's notes and not in job files."""
 
 from dataclasses import fields
 from pathlib import Path
