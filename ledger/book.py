@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
-from claimbook.ledger import records
+from claimbook.ledger import records, schema
 from claimbook.ledger.errors import BadInput, Broken, ClaimbookError, Refused, Unavailable
 from claimbook.ledger.sqlite import SqliteStore
 from claimbook.ledger.store import Store
@@ -62,9 +62,9 @@ class Book:
             [(closed,)] = store.query("SELECT closed FROM claimbook")
             if closed is not None:
                 raise Refused(f"the book at {self.name} can only be read: {closed}")
-            writer = Writer(store)
-            yield writer
-            writer.flush()
+            with closing(Writer(store)) as writer:
+                yield writer
+                writer.flush()
 
     def head(self) -> records.Head:
         """The position and hash of the latest record."""
@@ -136,8 +136,6 @@ class Book:
 
 
 def _create(store: Store) -> None:
-    from claimbook.ledger import schema
-
     try:
         store.create(schema.script(store.dialect, FORMAT))
     except ClaimbookError:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
-from claimbook.ledger import records, schema
+from claimbook.ledger import records
 from claimbook.ledger.book import Book
 from claimbook.ledger.errors import Broken, Refused
 from claimbook.ledger.heads import head_through
 from claimbook.ledger.records import EMPTY, Head
 from claimbook.ledger.store import Store, pages
+from claimbook.ledger.tables import ALL
 
 Progress = Callable[[int, int], None]
 """Takes how many rows have been copied, and how many there are."""
@@ -41,7 +42,7 @@ def copy(source: Store, target: Store, on_progress: Progress | None = None) -> H
     """Fill an empty book from a cut of another, and prove that its history hashes to the same."""
     if records.head(target) != EMPTY:
         raise Refused("the target already holds a history: a book is copied into an empty one")
-    tables = [table for table in schema.all_tables() if table.name != "claimbook"]
+    tables = [table for table in ALL if table.name != "claimbook"]
     done, total = 0, sum(source.query(f"SELECT count(*) FROM {table}")[0][0] for table in tables)
     with target.unguarded():
         for table in tables:

@@ -66,9 +66,10 @@ class PostgresStore:
             self.query(_BEGIN_WRITING if write else _BEGIN_READING)
             yield
             self._commit()
-        finally:
+        except Exception:
             with suppress(psycopg.Error):
                 self._connection.rollback()
+            raise
 
     def query(self, sql: str, *parameters: object) -> list[Row]:
         if parameters:

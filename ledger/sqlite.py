@@ -4,7 +4,8 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import chain
+from functools import reduce
+from operator import iconcat
 from pathlib import Path
 
 import msgspec
@@ -19,11 +20,18 @@ WAIT_SECONDS = 60
 _SETTINGS = """
     PRAGMA page_size = 16384;
     PRAGMA cache_size = -24000;
+    PRAGMA wal_autocheckpoint = 4000;
     PRAGMA temp_store = MEMORY;
     PRAGMA foreign_keys = ON;
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;"""
-_ROWS_A_STATEMENT = 1024
+_PARAMETERS = 32_766
+"""The most that SQLite takes in one statement, unless it was built for more."""
+_FEW = 16
+
+# These change no value. They spare sqlite3 a vain search for an adapter, once for each parameter.
+sqlite3.register_adapter(bytes, bytes)
+sqlite3.register_adapter(type(None), lambda _: None)
 
 
 class SqliteStore:
@@ -49,9 +57,10 @@ class SqliteStore:
         try:
             yield
             self.query("COMMIT")
-        finally:
+        except Exception:
             with suppress(sqlite3.Error):
                 self._connection.rollback()
+            raise
 
     def query(self, sql: str, *parameters: object) -> list[Row]:
         sql = sql.replace("= ANY(?)", "IN (SELECT value FROM json_each(?))")
@@ -63,16 +72,16 @@ class SqliteStore:
         self, table: str, columns: Sequence[str], rows: Sequence[Row], ending: str = ""
     ) -> None:
         # Many rows a statement, since each statement gives up the interpreter's lock and must win
-        # it back. Their number is a power of two, so that few statements have to be prepared.
+        # it back. Their number is small or a power of two, so that few have to be prepared.
         row = f"({','.join('?' * len(columns))})"
-        start = 0
+        start, most = 0, _PARAMETERS // len(columns)
         with self._translated():
             while left := len(rows) - start:
-                count = min(_ROWS_A_STATEMENT, 1 << (left.bit_length() - 1))
+                count = left if left <= _FEW else 1 << (min(left, most).bit_length() - 1)
                 values = ",".join([row] * count)
                 self._connection.execute(
                     f"INSERT INTO {table} ({','.join(columns)}) VALUES {values} {ending}",
-                    list(chain.from_iterable(rows[start : start + count])),
+                    reduce(iconcat, rows[start : start + count], []),
                 )
                 start += count
 

@@ -12,6 +12,9 @@ import msgspec
 
 Row = tuple[Any, ...]
 
+RUN = 2048
+"""A store takes rows fastest in multiples of this."""
+
 
 class Store(Protocol):
     """One connection, for one thread at a time. Its failures are `ClaimbookError`s."""
@@ -19,7 +22,11 @@ class Store(Protocol):
     dialect: str
 
     def transaction(self, *, write: bool) -> AbstractContextManager[None]:
-        """One consistent cut. A writer waits its turn, and its commit is durable."""
+        """One consistent cut. A writer waits its turn, and its commit is durable.
+
+        An error rolls it back. After an interrupt the store must be closed instead: a thread may
+        still be inserting, and after a rollback its rows would commit by themselves.
+        """
 
     def query(self, sql: str, *parameters: object) -> list[Row]:
         """Run one statement, and return its rows if it has any."""

@@ -1,12 +1,20 @@
 """The one way into the history. A single record is a batch of one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from claimbook.ledger import records
 from claimbook.ledger.amounts import LARGEST
 from claimbook.ledger.errors import Refused
 from claimbook.ledger.records import Head, Leg, Movement, chain_hash
-from claimbook.ledger.store import Row, Store
+from claimbook.ledger.store import RUN, Row, Store
+
+_TABLES = {
+    "record": records.COLUMNS,
+    "fund": ("id", "asset"),
+    "movement": ("position", "leg", "fund", "source", "target", "amount"),
+}
+_Rows = tuple[list[Row], list[Row], list[Row]]
 
 
 class Writer:
@@ -18,11 +26,20 @@ class Writer:
     """
 
     def __init__(self, store: Store) -> None:
-        self.store = store
+        self._store = store
         self._position, self._hash = records.head(store)
         self._records: list[Row] = []
         self._funds: list[Row] = []
         self._movements: list[Row] = []
+        self._thread: ThreadPoolExecutor | None = None
+        self._flushing: Future[None] | None = None
+
+    @property
+    def store(self) -> Store:
+        """The transaction's store, once it has all that was flushed."""
+        if self._flushing:
+            self._flushing.result()
+        return self._store
 
     @property
     def head(self) -> Head:
@@ -68,17 +85,34 @@ class Writer:
         self._records.append((*header, body, self._hash))
         return position
 
-    def flush(self, on_records: Callable[[], object] | None = None) -> None:
-        """Hand the store what was appended, so that queries see it. A commit does this too.
+    def flush(self) -> None:
+        """Hand the store what was appended, so that queries see it. A commit does this too."""
+        _insert(self.store, self._take(len(self._movements)))
 
-        `on_records` is called once the records are in. What is left needs little of Python.
-        """
-        insert = self.store.insert
-        insert("record", records.COLUMNS, self._records)
-        if on_records:
-            on_records()
-        insert("fund", ("id", "asset"), self._funds)
-        insert(
-            "movement", ("position", "leg", "fund", "source", "target", "amount"), self._movements
-        )
-        self._records, self._funds, self._movements = [], [], []
+    def flush_behind(self) -> None:
+        """Flush in the background, so that the database works while more is appended."""
+        whole_runs = len(self._movements) // RUN * RUN  # the rest can follow their records later
+        rows, before = self._take(whole_runs), self._flushing
+
+        def insert() -> None:
+            if before:
+                before.result()  # nothing may follow a failure, which can end the transaction
+            _insert(self._store, rows)
+
+        self._thread = self._thread or ThreadPoolExecutor(1)
+        self._flushing = self._thread.submit(insert)
+
+    def close(self) -> None:
+        """Wait until the store is left alone, so that its transaction can end."""
+        if self._thread:
+            self._thread.shutdown(cancel_futures=True)
+
+    def _take(self, movements: int) -> _Rows:
+        rows = self._records, self._funds, self._movements[:movements]
+        self._records, self._funds, self._movements = [], [], self._movements[movements:]
+        return rows
+
+
+def _insert(store: Store, rows: _Rows) -> None:
+    for (table, columns), some in zip(_TABLES.items(), rows, strict=True):
+        store.insert(table, columns, some)

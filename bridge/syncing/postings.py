@@ -13,11 +13,13 @@ from claimbook.bridge.events import Event
 from claimbook.bridge.journal import Mark, continues, mark_of, sequence_of
 from claimbook.bridge.syncing.cursor import BRIDGE, Source, follow, read_cursor
 from claimbook.bridge.syncing.standing import Allocation, Standing
+from claimbook.bridge.terms import Role
 from claimbook.ledger import assets
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.book import Book
 from claimbook.ledger.errors import Broken
 from claimbook.ledger.records import BOUNDARY, Movement
+from claimbook.ledger.store import RUN
 from claimbook.ledger.writer import Writer
 
 Describe = Callable[[list[str]], Iterable[tuple[str | None, int | None]]]
@@ -25,6 +27,8 @@ Describe = Callable[[list[str]], Iterable[tuple[str | None, int | None]]]
 
 KINDS = {kind: kind.__name__.lower() for kind in facts.Fact.__args__}
 """The kind of record that holds each kind of event."""
+
+_FUNDER = int(Role.FUNDER)
 
 
 class FinalBlock(Protocol):
@@ -47,7 +51,7 @@ def post(
     """Post a verified run of finalized events in one transaction, and return how many were new.
 
     `complete_through` is a block at or below which the escrow has no events after these.
-    `on_storing` is called when all that is left is the database's work.
+    `on_storing` is called once the database has enough to work on, and little else is left.
     """
     described = _describe_new_tokens(book, source, events, describe)
     with book.writing() as writer:
@@ -57,7 +61,9 @@ def post(
             raise Broken(f"the sync of {source.address} is halted: {place.halted}")
         new = _after(place.mark, events, source)
         standing = _append(writer, journal, source, new, described)
-        writer.flush(on_storing)
+        if on_storing:
+            on_storing()
+        writer.flush()
         standing.save()
         if complete_through and complete_through.number > place.final_block:
             writer.store.query(
@@ -114,7 +120,7 @@ def _append(
 ) -> Standing:
     asset_ids = assets.ids(writer.store, source.chain, _tokens(events)) if events else {}
     standing = Standing(writer.store, journal, events)
-    for event in events:
+    for count, event in enumerate(events, 1):
         fact = event.fact
         if type(fact) is facts.Deposited:
             # An asset is registered just before its first deposit, wherever a batch happens to
@@ -134,33 +140,36 @@ def _append(
             subject=allocation.position if allocation else None,
             movements=_movements(fact, allocation),
         )
+        if count % RUN == 0:
+            writer.flush_behind()
     return standing
 
 
 def _movements(fact: facts.Fact, allocation: Allocation | None) -> Sequence[Movement]:
-    """The posting rules."""
-    match fact:
-        case facts.Locked():
-            ceiling = fact.job.amount + fact.terms.verifier_fee + fact.terms.dispute_fee
-            return [("free", "locked", ceiling)]
-        case facts.Settled() if allocation:
-            return [
-                ("locked", _account(allocation, role, owed=fact.unpaid >> role & 1 == 1), share)
-                for role, share in enumerate(fact.shares)
-                if share
-            ]
-        case facts.Deposited():
-            return [(BOUNDARY, "free", fact.amount)]
-        case facts.Withdrawn():
-            return [("free", "refunded", fact.amount)]
-        case facts.Collected() if allocation:
-            source, target = (_account(allocation, fact.role, owed=owed) for owed in (True, False))
-            return [(source, target, fact.amount)]
+    """The posting rules. A `match` would cost a sync a few hundredths of its time."""
+    if type(fact) is facts.Locked:
+        ceiling = fact.job.amount + fact.terms.verifier_fee + fact.terms.dispute_fee
+        return [("free", "locked", ceiling)]
+    if type(fact) is facts.Settled and allocation:
+        return [
+            ("locked", _account(allocation, role, fact.unpaid), share)
+            for role, share in enumerate(fact.shares)
+            if share
+        ]
+    if type(fact) is facts.Deposited:
+        return [(BOUNDARY, "free", fact.amount)]
+    if type(fact) is facts.Withdrawn:
+        return [("free", "refunded", fact.amount)]
+    if type(fact) is facts.Collected and allocation:
+        owed, paid = (_account(allocation, fact.role, unpaid) for unpaid in (1 << fact.role, 0))
+        return [(owed, paid, fact.amount)]
     return ()
 
 
-def _account(allocation: Allocation, role: int, *, owed: bool) -> str:
-    payees = allocation.beneficiary, allocation.verifier, allocation.arbiter
-    if role == len(payees):
+def _account(allocation: Allocation, role: int, unpaid: int) -> str:
+    """Where a role's share lies, given the roles that are still owed theirs."""
+    owed = unpaid >> role & 1
+    if role == _FUNDER:
         return "refundable" if owed else "refunded"
-    return f"{'payable' if owed else 'paid'}:{payees[role]}"
+    payee = (allocation.beneficiary, allocation.verifier, allocation.arbiter)[role]
+    return f"payable:{payee}" if owed else f"paid:{payee}"

@@ -10,6 +10,8 @@ from claimbook.bridge.events import Event
 from claimbook.ledger.errors import Broken
 from claimbook.ledger.store import Row, Store
 
+_OF_A_DEPOSIT = frozenset({facts.Deposited, facts.Appointed, facts.Withdrawn})
+
 
 class Deposit(msgspec.Struct, gc=False):
     """A row of the `deposit` table."""
@@ -53,7 +55,7 @@ class Standing:
                 new.add(event.id)
             elif kind is facts.Deposited:
                 new.add(event.id)
-            elif kind is facts.Withdrawn or kind is facts.Appointed:
+            elif kind in _OF_A_DEPOSIT:
                 deposits.add(event.id)
             else:
                 allocations.add(event.id)
@@ -66,14 +68,13 @@ class Standing:
     def advance(self, event: Event, position: int) -> tuple[int, Allocation | None]:
         """Take in the event that has this position. Returns its fund and its allocation, if any."""
         try:
-            match fact := event.fact:
-                case facts.Locked():
-                    allocation = self._allocations[event.id] = self._lock(event.id, fact, position)
-                case facts.Deposited() | facts.Appointed() | facts.Withdrawn():
-                    return self._advance_deposit(event, position).fund, None
-                case _:
-                    allocation = self._allocations[event.id]
-                    _advance_allocation(allocation, event, position)
+            if type(fact := event.fact) is facts.Locked:
+                allocation = self._allocations[event.id] = self._lock(event.id, fact, position)
+            elif type(fact) in _OF_A_DEPOSIT:
+                return self._advance_deposit(event, position).fund, None
+            else:
+                allocation = self._allocations[event.id]
+                _advance_allocation(allocation, event, position)
         except KeyError as missing:
             raise Broken(
                 f"event {event.sequence} is about {missing.args[0]}, which the book has lost:"
@@ -127,16 +128,16 @@ class Standing:
 
 def _advance_allocation(allocation: Allocation, event: Event, position: int) -> None:
     allocation.latest = position
-    match fact := event.fact:
-        case facts.Settled():
-            allocation.state, allocation.unpaid = "settled", fact.unpaid
-            allocation.due = event.time if fact.unpaid else None
-        case facts.Claimed():
-            allocation.state, allocation.due = "claimed", event.time + allocation.verdict_window
-        case facts.Decided():
-            allocation.state, allocation.due = "decided", event.time + allocation.dispute_window
-        case facts.Disputed():
-            allocation.state, allocation.due = "disputed", event.time + allocation.ruling_window
-        case facts.Collected():
-            allocation.unpaid &= ~(1 << fact.role)
-            allocation.due = allocation.due if allocation.unpaid else None
+    fact = event.fact
+    if type(fact) is facts.Settled:
+        allocation.state, allocation.unpaid = "settled", fact.unpaid
+        allocation.due = event.time if fact.unpaid else None
+    elif type(fact) is facts.Claimed:
+        allocation.state, allocation.due = "claimed", event.time + allocation.verdict_window
+    elif type(fact) is facts.Decided:
+        allocation.state, allocation.due = "decided", event.time + allocation.dispute_window
+    elif type(fact) is facts.Disputed:
+        allocation.state, allocation.due = "disputed", event.time + allocation.ruling_window
+    elif type(fact) is facts.Collected:
+        allocation.unpaid &= ~(1 << fact.role)
+        allocation.due = allocation.due if allocation.unpaid else None

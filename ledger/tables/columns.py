@@ -42,8 +42,8 @@ def exact(column: str, *, positive: bool = False) -> tuple[CheckConstraint, ...]
     """Hold a `money` column to whole numbers of at most 34 digits."""
     name, zero = f"{column}_is_exact", "" if positive else f"{column} = '0' OR "
     on_sqlite = (
-        f"{zero}typeof({column}) = 'text' AND length({column}) <= 34"
-        f" AND {column} GLOB '[1-9]*' AND {column} NOT GLOB '*[^0-9]*'"
+        f"{zero}{column} >= '1' AND {column} < ':'"  # text, and not a blob, that starts with 1 to 9
+        f" AND length({column}) <= 34 AND {column} NOT GLOB '*[^0-9]*'"
     )
     on_postgresql = f"{column} >= {int(positive)} AND {column} < 1e34 AND scale({column}) = 0"
     return (

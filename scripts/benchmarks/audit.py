@@ -19,6 +19,7 @@ import servers
 from benchmarks import chains, envio, holds, runs, sync
 from benchmarks.chains import Chain
 from benchmarks.runs import Run
+from claimbook.bridge.statements.folios import carry_forward
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets.deciding import found
 from claimbook.ledger.budgets.desk import Desk
@@ -98,6 +99,7 @@ def kept(chain: Chain, *, postgres: bool = False) -> Iterator[Kept]:
         secret = secrets.token_bytes(32)
         with Book.open(place) as book:
             _meter(book, Signer(secret), max(chain.events // EVENTS_A_HOLD, 1))
+            carry_forward(book)  # as `serve` does, which gives `reconcile` more to check
             with book.reading() as store:
                 [(made,)] = store.query("SELECT count(*) FROM hold")
                 sizes = store.query(

@@ -36,7 +36,7 @@ main(arguments)
 def start_bridge(played, tmp_path):
     """Its processes have their code loaded already, so that the kills fall within their work."""
     context = multiprocessing.get_context("forkserver")
-    modules = "cli", "bridge.syncing.chains", "ledger.schema", "ledger.postgres"
+    modules = "cli", "bridge.syncing.chains", "ledger.postgres"
     context.set_forkserver_preload(["pytest", *(f"claimbook.{name}" for name in modules)])
 
     def start(location, room=None):

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from claimbook import Book, Refused
-from claimbook.ledger import assets, schema
+from claimbook.ledger import assets, tables
 from claimbook.ledger.amounts import LARGEST
 from claimbook.ledger.assets import Asset
 
@@ -77,9 +77,7 @@ def refused(book, words):
 
     def contents():
         with book.reading() as store:
-            return [
-                sorted(map(repr, store.query(f"SELECT * FROM {t}"))) for t in schema.all_tables()
-            ]
+            return [sorted(map(repr, store.query(f"SELECT * FROM {t}"))) for t in tables.ALL]
 
     before = contents()
     with pytest.raises((Refused, sqlite3.Error, psycopg.Error), match=words):
@@ -263,7 +261,7 @@ def test_rule_24_a_token_is_registered_once_and_its_precision_never_changes(book
 
 
 def test_rule_24_nothing_else_holds_precision():
-    columns = [str(column) for table in schema.all_tables() for column in table.columns]
+    columns = [str(column) for table in tables.ALL for column in table.columns]
     assert [name for name in columns if "decimal" in name or "precision" in name] == [
         "asset.decimals"
     ]

@@ -43,8 +43,8 @@ def sync(
 
     # One thread reads while another writes. The writer needs the interpreter only between
     # statements, and must not wait long for it; and a batch makes no cycles worth collecting.
-    sys.setswitchinterval(0.0005)
-    gc.set_threshold(20_000)
+    sys.setswitchinterval(0.0001)
+    gc.set_threshold(200_000)
     silences: list[str] = []
     found = bridges(rpc, escrow, silences.append)
     for silence in silences:

@@ -14,7 +14,7 @@ from sqlalchemy import Integer, Numeric
 from claimbook import Trust, verify
 from claimbook.bridge import events
 from claimbook.bridge.syncing import cursor
-from claimbook.ledger import credentials, schema
+from claimbook.ledger import credentials, tables
 from claimbook.ledger.budgets.requests import Reserve
 from claimbook.ledger.records import history
 
@@ -99,7 +99,7 @@ def strings(value):
 def test_every_column_of_text_or_bytes_is_accounted_for():
     found = {
         (table.name, column.name)
-        for table in schema.all_tables()
+        for table in tables.ALL
         for column in table.columns
         if not isinstance(column.type, Integer | Numeric)
     }
