@@ -47,7 +47,7 @@ def compare_chain(
     cursor = Cursor(journal.mark, *journal.latest.provenance[:2]) if journal.latest else Cursor()
     tokens = sorted({deposit.token for _, deposit in journal.deposits.walk()})
     source = Source(escrow.chain, escrow.address)
-    chain = snapshot(node, source, cursor, list(escrow.deposits), tokens)
+    chain = snapshot(node, source, cursor, escrow.deposits, tokens)
     report.block = chain.block.number
     findings.cases[CONTRACT] += 1 + len(chain.counters)
     try:
@@ -55,7 +55,7 @@ def compare_chain(
     except Broken as fault:
         findings.add(CONTRACT, f"escrow {escrow.address}", "journal", "the book's events", fault)
 
-    owed = _compare_deposits(journal, chain.counters.values(), findings)
+    owed = _compare_deposits(journal, chain.counters, findings)
     reports = [
         TokenReport(
             escrow.address,

@@ -76,9 +76,9 @@ def agree(
             if path in jobs:
                 raise BadInput(f"the reference {offer.reference!r} is used twice")
             earlier = Agreement.read(path) if path.exists() else None
-            drafted, salt = (earlier.drafted, earlier.salt) if earlier else (now, _salt())
-            jobs[path] = job = _draft(escrow, deposit, offer, parent, drafted, salt)
-            _require_time(job, offer)
+            drafted, salt = (earlier.drafted, earlier.salt) if earlier else (now, new_salt())
+            jobs[path] = job = draft(escrow, deposit, offer, parent, drafted, salt)
+            require_time(job, offer)
             if not earlier:
                 new.append(path)
             elif earlier != job:
@@ -92,7 +92,7 @@ def agree(
     for offer, job, standing in zip(offers, agreed, escrow.standings(agreed), strict=True):
         if standing.state is State.NONE:
             with _naming(offer):
-                _require_lockable(job, standing.conflict, deposit, folder, now)
+                require_lockable(job, standing.conflict, deposit, folder, now)
             needed += job.ceiling
     if needed > deposit.free:
         show = deposit.token.show
@@ -104,7 +104,7 @@ def agree(
     return agreed
 
 
-def _draft(
+def draft(
     escrow: Escrow, deposit: Deposit, offer: Offer, parent: AnyJob | None, now: int, salt: str
 ) -> Agreement:
     units = deposit.token.units
@@ -137,7 +137,7 @@ def _draft(
     return Agreement.of(fields, "cannot be locked")
 
 
-def _require_time(job: Agreement, offer: Offer) -> None:
+def require_time(job: Agreement, offer: Offer) -> None:
     to_claim = job.claim_by - job.drafted
     if not 0 < to_claim <= LONGEST_WAIT:
         when = "has passed" if to_claim <= 0 else "is more than ten years off"
@@ -150,7 +150,7 @@ def _require_time(job: Agreement, offer: Offer) -> None:
             )
 
 
-def _require_lockable(
+def require_lockable(
     job: Agreement, conflict: bool, deposit: Deposit, folder: Path, now: int
 ) -> None:
     if conflict:
@@ -165,7 +165,7 @@ def _require_lockable(
         raise BadInput(f"the arbiter, {checksummed(job.arbiter)}, is the deposit's manager")
 
 
-def _salt() -> str:
+def new_salt() -> str:
     return "0x" + secrets.token_hex(32)
 
 

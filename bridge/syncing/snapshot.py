@@ -1,8 +1,9 @@
 """What the chain says of an escrow, all as of one recent block, for reconciliation."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from claimbook.bridge.abi import contract, from_hex, to_hex
 from claimbook.bridge.events import Event
@@ -15,6 +16,7 @@ from claimbook.bridge.syncing.cursor import Cursor, Source
 from claimbook.bridge.syncing.reader import Reader, Tip, persist
 from claimbook.bridge.terms import Counters
 from claimbook.ledger.errors import BadInput
+from claimbook.ledger.packed import Packed
 
 DEPOSITS_A_CALL = 1_000
 
@@ -29,8 +31,8 @@ class Snapshot:
     block: Block
     head: Head
     finalized: Block | None
-    counters: dict[str, Counters]
-    """By deposit. One that does not exist is all zeros."""
+    counters: Sequence[Counters]
+    """In the order asked. A deposit that does not exist is all zeros."""
     balances: dict[str, int | None]
     """What the escrow holds of each token, or None where the token will not say."""
     _reader: Reader
@@ -47,7 +49,7 @@ class Snapshot:
 
 
 def snapshot(
-    node: Node, source: Source, cursor: Cursor, deposits: Sequence[str], tokens: Sequence[str]
+    node: Node, source: Source, cursor: Cursor, deposits: Collection[str], tokens: Sequence[str]
 ) -> Snapshot:
     """Read the escrow's head, these deposits, and its balance of these tokens."""
     if node.chain_id != source.chain:
@@ -60,7 +62,7 @@ def snapshot(
         tip = reader.tip(finalized)
         if tip.block.number < cursor.block:
             raise Misled(f"{node.name} is at block {tip.block.number}, behind the book")
-        counters = _counters(node, source.address, deposits, tip)
+        counters = Packed(Counters, _counters(node, source.address, deposits, tip))
         held = balances(node, tokens, source.address, tip.block)
         reader.require_standing(tip.block)
         return Snapshot(tip.block, tip.head, finalized, counters, held, reader, cursor, tip)
@@ -68,10 +70,11 @@ def snapshot(
     return persist(node, attempt)
 
 
-def _counters(node: Node, address: str, deposits: Sequence[str], tip: Tip) -> dict[str, Counters]:
+def _counters(node: Node, address: str, deposits: Collection[str], tip: Tip) -> Iterator[Counters]:
     selector = contract("Escrow").member("deposits").topic[:4]
-    found, size = list[Counters](), DEPOSITS_A_CALL
-    while ids := deposits[len(found) : len(found) + size]:
+    rest, waiting, size = iter(deposits), list[str](), DEPOSITS_A_CALL
+    while waiting := [*waiting, *islice(rest, DEPOSITS_A_CALL - len(waiting))]:
+        ids = waiting[:size]
         count = len(ids).to_bytes(32)
         try:
             data = b"".join([selector, (32).to_bytes(32), count, *map(from_hex, ids)])
@@ -87,7 +90,7 @@ def _counters(node: Node, address: str, deposits: Sequence[str], tip: Tip) -> di
         whole = layout == (64).to_bytes(32) + count and len(rows) == len(ids) * _ROW.size
         if not whole or Head.from_word(head) != tip.head:
             raise Misled(f"{node.name} cannot show the deposits at block {tip.block.number}")
-        for token, paid_low, manager, *rest in _ROW.iter_unpack(rows):
+        for token, paid_low, manager, *words in _ROW.iter_unpack(rows):
             first = to_hex(token), int.from_bytes(paid_low), to_hex(manager)
-            found.append(Counters(*first, *map(int.from_bytes, rest)))
-    return dict(zip(deposits, found, strict=True))
+            yield Counters(*first, *map(int.from_bytes, words))
+        del waiting[:size]

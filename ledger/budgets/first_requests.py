@@ -6,6 +6,10 @@ from hashlib import blake2b
 import msgspec
 
 from claimbook.ledger.budgets.requests import Request
+from claimbook.ledger.shelf import Shelf
+
+MOST_IN_MEMORY = 2**20
+"""Later keys go on a shelf, which takes no more room and several times as long."""
 
 _KEY, _REQUEST = 16, 8
 _BUCKETS = 2**14
@@ -17,13 +21,21 @@ class FirstRequests:
 
     def __init__(self) -> None:
         self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
+        self._room, self._later = MOST_IN_MEMORY, Shelf(bytes, bytes)
 
     def repeats(self, key: str, request: Request) -> bool | None:
         """Whether this is the key's first request again. None if the key is new, and now is not."""
         name = blake2b(key.encode(), digest_size=_KEY).digest()
         asked = hash(_encode(request)).to_bytes(_REQUEST, signed=True)
         bucket = self._buckets[hash(name) % _BUCKETS]
-        if (start := bucket.find(name)) < 0:
+        if (start := bucket.find(name)) >= 0:
+            return bucket.startswith(asked, start + _KEY)
+        if self._room:
+            self._room -= 1
             bucket += name + asked
-            return None
-        return bucket.startswith(asked, start + _KEY)
+        elif first := self._later.peek(name):
+            return first == asked
+        else:
+            self._later[name] = asked
+            self._later.tidy()
+        return None

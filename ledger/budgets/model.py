@@ -4,8 +4,6 @@ docs/budgets.md is their specification. Each method checks its refusals in order
 changes anything.
 """
 
-from array import array
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
@@ -15,6 +13,7 @@ from claimbook.ledger.budgets import requests as ask
 from claimbook.ledger.budgets.decisions import Outcome
 from claimbook.ledger.budgets.requests import SWEEP, Binding, Hiring, Metering
 from claimbook.ledger.records import BOUNDARY, Movement
+from claimbook.ledger.shelf import Shelf
 from claimbook.ledger.signatures import signer_of
 
 Place = tuple[int, str, str]
@@ -75,7 +74,7 @@ class Case:
 
 
 class Budgets:
-    """Every budget, and the holds that are open. Of the rest it keeps two numbers each."""
+    """Every budget, and the holds that are open. Of each other hold it shelves the budget."""
 
     def __init__(self, assets: Container[int]) -> None:
         self.book = self.key = ""
@@ -86,7 +85,7 @@ class Budgets:
         self.holds: dict[int, Hold] = {}
         self.bound: dict[Place, list[Budget]] = {}
         self._assets = assets
-        self._hold_ids, self._hold_budgets = array("q"), array("q")
+        self._ended = Shelf(int, int)
         self._rules: dict[type, Callable[[Case, Any], Outcome | None]] = {
             kind: getattr(self, f"_{name}") for kind, name in ask.KINDS.items()
         }
@@ -227,8 +226,6 @@ class Budgets:
 
         hold = Hold(case.position, budget, amount, case.time + request.seconds, job)
         case.hold = self.holds[hold.id] = hold
-        self._hold_ids.append(hold.id)
-        self._hold_budgets.append(budget.id)
         for each in line:
             each.calls += 1
         budget.totals["reserved"] += amount
@@ -288,6 +285,8 @@ class Budgets:
         released, overrun = hold.amount - committed, cost - committed
         hold.ended, hold.committed = case.position, committed
         del self.holds[hold.id]
+        self._ended[hold.id] = budget.id
+        self._ended.tidy()
         for each in budget.line:
             each.totals["spent"] += committed
         budget.totals["released"] += released
@@ -329,10 +328,9 @@ class Budgets:
 
     def _known_hold(self, case: Case, hold_id: int) -> Hold:
         if (hold := self.holds.get(hold_id)) is None:
-            index = bisect_left(self._hold_ids, hold_id)
-            if hold_id not in self._hold_ids[index : index + 1]:
+            if (budget := self._ended.peek(hold_id)) is None:
                 raise Due("unknown")
-            hold = Hold(hold_id, self.budgets[self._hold_budgets[index]])
+            hold = Hold(hold_id, self.budgets[budget])
         self._known(case, hold.budget)
         case.hold = hold
         return hold

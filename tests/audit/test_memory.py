@@ -12,6 +12,7 @@ from claimbook.bridge.checking import seals
 from claimbook.bridge.checking.audit import Audit
 from claimbook.bridge.syncing.sync import sync
 from claimbook.ledger import records, shelf
+from claimbook.ledger.budgets import first_requests
 from claimbook.ledger.budgets.first_requests import FirstRequests
 from claimbook.ledger.budgets.requests import Dispatch, Reverse
 from claimbook.ledger.packed import Packed
@@ -98,7 +99,8 @@ def test_a_deposit_with_nothing_open_is_kept_in_few_bytes(tmp_path, monkeypatch)
     assert held < 200 * shape.deposits
 
 
-def test_a_request_key_is_remembered_in_few_bytes():
+def test_a_request_key_is_remembered_in_few_bytes(monkeypatch):
+    monkeypatch.setattr(first_requests, "MOST_IN_MEMORY", 50_000)
     firsts, keys = FirstRequests(), [f"{number:032x}" for number in range(60_000)]
     tracemalloc.start()
     new = {firsts.repeats(key, Dispatch(1)) for key in keys}

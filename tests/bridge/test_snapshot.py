@@ -40,9 +40,9 @@ def test_thousands_of_deposits_on_a_pruned_node(played, faulty, largest_call, mo
     too_large = faults.when(lambda call: len(str(call.params)) > largest_call, out_of_gas)
     faulty.faults = [too_large, faults.pruned_state()]
     found = snapshot(Node(faulty.url), played.source, Cursor(), ids, played.workload.tokens)
-    assert [each for each, counters in found.counters.items() if counters.deposited] == real
+    assert [each for each, it in zip(ids, found.counters, strict=True) if it.deposited] == real
     for token, held in found.balances.items():
-        mine = [counters for counters in found.counters.values() if counters.token == token]
+        mine = [counters for counters in found.counters if counters.token == token]
         assert held == sum(counters.locked + counters.free for counters in mine)
     assert faulty.calls[CALL] <= most_calls
 
@@ -55,7 +55,7 @@ def test_counters_are_what_the_abi_says_and_take_no_eth_abi(played, faulty, monk
     _, rows = escrow.result("deposits", output)
     monkeypatch.setitem(sys.modules, "eth_abi.abi", None)
     found = snapshot(node, played.source, Cursor(), ids, [])
-    assert tuple(found.counters.values()) == rows
+    assert tuple(found.counters) == rows
     assert all(map(any, zip(*(row[3:] for row in rows), strict=True)))
 
 
@@ -79,7 +79,7 @@ def test_a_reorg_between_two_reads_does_not_mix_them(stage):
         reads_deposits = faults.when(lambda call: "to" in call.params[0], faults.first(1, reorg))
         node.faults = [faults.on(CALL, reads_deposits)]
         found = snapshot(Node(node.url), stage.source, Cursor(), [deposit], [stage.token])
-    assert (found.counters[deposit].deposited, found.balances[stage.token]) == (0, 0)
+    assert (found.counters[0].deposited, found.balances[stage.token]) == (0, 0)
 
 
 def test_the_tail_runs_from_the_book_to_the_head(played, halfway):

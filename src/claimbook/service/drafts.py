@@ -26,12 +26,12 @@ def draft(
     same = (
         earlier
         for earlier in map(Agreement.model_validate_json, kept)
-        if earlier == offers._draft(escrow, deposit, offer, parent, earlier.drafted, earlier.salt)
+        if earlier == offers.draft(escrow, deposit, offer, parent, earlier.drafted, earlier.salt)
     )
-    job = next(same, None) or offers._draft(escrow, deposit, offer, parent, now, offers._salt())
-    offers._require_time(job, offer)
+    job = next(same, None) or offers.draft(escrow, deposit, offer, parent, now, offers.new_salt())
+    offers.require_time(job, offer)
     if (standing := escrow.standing(job)).conflict:
         raise Refused("this reference is locked already, on other terms: use a new one")
     if standing.state is State.NONE:
-        offers._require_lockable(job, False, deposit, Path(), now)
+        offers.require_lockable(job, False, deposit, Path(), now)
     return job
