@@ -38,5 +38,5 @@ def test_every_feature_is_timed_and_a_command_imports_only_what_it_uses(monkeypa
         return {name for name, start in figures["start_up"].items() if module in start["imports"]}
 
     assert importing("eth_account") == {"deposit", "lock", "claim", "verdict"}
-    assert importing("sqlalchemy") == {"sync", "backup", "move"}  # each makes a book
+    assert importing("sqlalchemy") == {"backup", "move"}  # each copies a book
     assert not importing("web3") | importing("fastapi")
