@@ -21,7 +21,7 @@ from claimbook.bridge.parties.escrow import Escrow
 from claimbook.bridge.parties.offers import Offer
 from claimbook.bridge.parties.wallet import Wallet
 from claimbook.bridge.sending import nonces
-from claimbook.bridge.sending.attempts import Limits
+from claimbook.bridge.sending.attempts import GasLimits
 from claimbook.bridge.sending.mandates import Mandate, hiring_grant
 from claimbook.bridge.sending.metering import claim_metered, metering_grant
 from claimbook.bridge.sending.sender import Sender
@@ -135,7 +135,7 @@ def _meter(stage: Stage, budgets: Budgets, deposit: str) -> None:
 def _hire(stage: Stage, budgets: Budgets, deposit: str) -> None:
     """The sender locks a job out of a hiring budget, and the job is paid."""
     funder, manager = stage.chain.keys[1], stage.chain.keys[8]
-    escrow, limits = Escrow(stage.node, stage.escrow), Limits(daily_gas=10**18)
+    escrow, limits = Escrow(stage.node, stage.escrow), GasLimits(daily_gas=10**18)
     sender = Sender(
         stage.book, escrow, manager, funders=[funder.address], limits=limits, keeper=False
     )

@@ -12,7 +12,7 @@ GWEI = 10**9
 
 
 @dataclass(frozen=True)
-class Limits:
+class GasLimits:
     """What the sender may pay for gas, in wei."""
 
     daily_gas: int
@@ -113,7 +113,7 @@ def of(store: Store, operation: int) -> list[Attempt]:
     ]
 
 
-def add(store: Store, sender: int, operation: int, attempt: Attempt, limits: Limits) -> None:
+def add(store: Store, sender: int, operation: int, attempt: Attempt, limits: GasLimits) -> None:
     """Store a transaction, and count the most that it can add to the day's cost."""
     earlier = of(store, operation)
     more = max(0, attempt.gwei - max((each.gwei for each in earlier), default=0))
@@ -135,7 +135,7 @@ def add(store: Store, sender: int, operation: int, attempt: Attempt, limits: Lim
     store.insert("attempt", list(row), [tuple(row.values())])
 
 
-def require_share(store: Store, sender: int, root: int, now: int, limits: Limits) -> None:
+def require_share(store: Store, sender: int, root: int, now: int, limits: GasLimits) -> None:
     """Stop a mandate's hires at half of the day's gas, or many tiny ones would stop all else."""
     half, since = limits.daily_gas // 2 // GWEI, now - DAY
     if _total(store, sender, 2**62)[1] - _total(store, sender, since)[1] < half:

@@ -16,7 +16,7 @@ from claimbook.bridge.parties.keys import Key
 from claimbook.bridge.parties.outcomes import foresee
 from claimbook.bridge.parties.wallet import Room, unsigned
 from claimbook.bridge.sending import attempts, nonces, operations, surcharges
-from claimbook.bridge.sending.attempts import GWEI, Attempt, Bid, GasCapReached, Limits
+from claimbook.bridge.sending.attempts import GWEI, Attempt, Bid, GasCapReached, GasLimits
 from claimbook.bridge.sending.nonces import Account
 from claimbook.bridge.sending.operations import IN_FLIGHT, PATIENCE, Operation, Stage
 from claimbook.bridge.syncing.cursor import Source, follow
@@ -46,7 +46,7 @@ class Outbox:
     """One key's transactions to one escrow. Threads and processes may share the key and book."""
 
     def __init__(
-        self, book: Book, escrow: Escrow, key: Key, limits: Limits, clock: Callable[[], float]
+        self, book: Book, escrow: Escrow, key: Key, limits: GasLimits, clock: Callable[[], float]
     ) -> None:
         import eth_account  # noqa: F401 (now, since two threads that load it first can both fail)
 

@@ -23,7 +23,7 @@ from claimbook.bridge.sending import (
     relaying,
     strays,
 )
-from claimbook.bridge.sending.attempts import Limits
+from claimbook.bridge.sending.attempts import GasLimits
 from claimbook.bridge.sending.keeper import Keeper, due_calls
 from claimbook.bridge.sending.mandates import party_name
 from claimbook.bridge.sending.operations import Operation, Stage
@@ -53,7 +53,7 @@ class Sender:
         key: Key,
         *,
         funders: Collection[str],
-        limits: Limits,
+        limits: GasLimits,
         keeper: bool = True,
         clock: Callable[[], float] = time.time,
     ) -> None:

@@ -26,7 +26,7 @@ from .bridge.parties.wallet import Courier as Courier
 from .bridge.parties.wallet import Unknown as Unknown
 from .bridge.parties.wallet import Wallet as Wallet
 from .bridge.reads.work import work as work
-from .bridge.sending.attempts import Limits as Limits
+from .bridge.sending.attempts import GasLimits as GasLimits
 from .bridge.sending.mandates import Mandate as Mandate
 from .bridge.sending.mandates import hiring_grant as hiring_grant
 from .bridge.sending.metering import claim_metered as claim_metered
@@ -66,5 +66,7 @@ from .ledger.findings import Finding as Finding
 from .ledger.findings import Verdict as Verdict
 from .meter import Meter as Meter
 from .service.client import Remote as Remote
+from .service.limits import Rate as Rate
+from .service.limits import RateLimits as RateLimits
 from .service.parts import Service as Service
 from .service.server import serving as serving

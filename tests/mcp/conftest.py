@@ -17,7 +17,7 @@ import worlds
 from claimbook import (
     Book,
     Escrow,
-    Limits,
+    GasLimits,
     Mandate,
     Offer,
     Sender,
@@ -175,7 +175,7 @@ def served(world):
         found(book, keys["notary"], [world.a, world.b])
         world.mine()
         bridge.sync(book)
-        escrow, limits = Escrow(world.node, world.escrow), Limits(daily_gas=10**18)
+        escrow, limits = Escrow(world.node, world.escrow), GasLimits(daily_gas=10**18)
         sender = Sender(
             book, escrow, keys["sender"], funders=[world.funder], limits=limits, keeper=False
         )

@@ -15,7 +15,7 @@ from claimbook.bridge.abi import from_hex
 from claimbook.bridge.syncing.sync import Bridge
 from claimbook.budgets import found
 from claimbook.ledger.book import Book
-from claimbook.service.limits import Limits, Rate
+from claimbook.service.limits import Rate, RateLimits
 from claimbook.service.parts import Service
 from claimbook.service.server import serving
 from worlds import USDC
@@ -161,7 +161,7 @@ def world(browser, tmp_path_factory):
             [Bridge(world.node, world.escrow)],
             book_key=world.book_key,
             tokens=[world.usdc],
-            limits=Limits(a_client=Rate(1000, 1000)),
+            limits=RateLimits(a_client=Rate(1000, 1000)),
         )
         with serving(service) as world.url:
             yield world

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 from playwright.sync_api import expect
 
-from claimbook import Bridge, Budgets, Limits, Sender, Service, serving
+from claimbook import Bridge, Budgets, GasLimits, Sender, Service, serving
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.budgets import state
 
@@ -69,7 +69,7 @@ def test_the_sender_expires_a_job_that_is_overdue(world, funder, march, tab, rev
     late = world.lock(funder, march, "late", deadline="1h")
     world.wait(3700)
     world.finalize()
-    terms = {"funders": [funder.address], "limits": Limits(10**18), "keeper": False}
+    terms = {"funders": [funder.address], "limits": GasLimits(10**18), "keeper": False}
     sender_for = partial(Sender, world.book, key=world.person(), **terms)
     bridge = Bridge(world.node, world.escrow)
     with serving(Service(world.book, [bridge], sender_for=sender_for)) as url:

@@ -14,7 +14,7 @@ import pytest
 from eth_account import Account
 from eth_utils import keccak
 
-from claimbook import Book, Bridge, Escrow, Key, Limits, Sender, Service, serving
+from claimbook import Book, Bridge, Escrow, GasLimits, Key, Sender, Service, serving
 from claimbook.cli import main
 from toolchain import ROOT
 
@@ -122,7 +122,7 @@ def service(world):
     escrow = Escrow(world.node, os.environ["ESCROW"])
     bridge = Bridge(world.node, escrow.address)
     with Book.open("claimbook.db") as book:
-        sender = Sender(book, escrow, sender_key, funders=[world.funder], limits=Limits(10**18))
+        sender = Sender(book, escrow, sender_key, funders=[world.funder], limits=GasLimits(10**18))
         parts = Service(book, [bridge], book_key=book_key, sender_for=lambda _: sender)
         with serving(parts) as os.environ["SERVICE_URL"]:
             yield

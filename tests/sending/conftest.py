@@ -10,8 +10,8 @@ from claimbook import (
     Book,
     Client,
     Escrow,
+    GasLimits,
     Key,
-    Limits,
     Mandate,
     Node,
     Offer,
@@ -74,7 +74,7 @@ class World(SimpleNamespace):
             Escrow(node or self.node, self.escrow),
             self.keys["manager"],
             funders=[self.funder],
-            limits=Limits(**{"daily_gas": 10**18} | limits),
+            limits=GasLimits(**{"daily_gas": 10**18} | limits),
             keeper=keeper,
             clock=self.now,
         )

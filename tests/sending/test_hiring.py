@@ -176,7 +176,7 @@ import sys
 from claimbook import *
 book, rpc, escrow, funder, budget, boss, file = sys.argv[1:]
 key = Key.from_environment("CLAIMBOOK_SENDER_KEY")
-sender = Sender(Book.open(book), Escrow(rpc, escrow), key, funders=[funder], limits=Limits(10**18))
+sender = Sender(Book.open(book), Escrow(rpc, escrow), key, funders=[funder], limits=GasLimits(10**18))
 sender.hire(int(budget), Agreement.read(file), spender=boss)
 """
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from claimbook import Escrow, Limits, Refused, Sender, Stage, Unavailable
+from claimbook import Escrow, GasLimits, Refused, Sender, Stage, Unavailable
 from claimbook.bridge.abi import checksummed
 from claimbook.bridge.parties import signing
 from node_faults import CALL, answers, fails, on, when
@@ -85,7 +85,7 @@ def test_the_relay_does_not_act_as_the_manager(world):
     place = Escrow(world.node, world.escrow)
     for name in "notary", "ann":
         with pytest.raises(Refused, match="key of its own"):
-            Sender(world.book, place, world.keys[name], funders=[world.funder], limits=Limits(1))
+            Sender(world.book, place, world.keys[name], funders=[world.funder], limits=GasLimits(1))
 
 
 @pytest.mark.parametrize("someone_sends_it", [True, False])

@@ -11,7 +11,7 @@ import servers
 import worlds
 from claimbook import (
     Book,
-    Limits,
+    GasLimits,
     Mandate,
     Offer,
     Remote,
@@ -30,7 +30,7 @@ NAMES = (
     *("manager", "notary", "ann", "ben", "gasless"),
 )
 SECRETS = {name: f"{number:02x}" * 32 for number, name in enumerate(NAMES, 1)}
-UNLIMITED = limits.Limits(a_client=limits.Rate(10**6, 10**6))
+UNLIMITED = limits.RateLimits(a_client=limits.Rate(10**6, 10**6))
 
 
 class World(worlds.World):
@@ -38,7 +38,7 @@ class World(worlds.World):
 
     def service(self, book=None, more=(), **options):
         book, bridge = book or self.book, Bridge(self.node, self.escrow)
-        terms = {"funders": [self.funder], "limits": Limits(10**18), "keeper": False}
+        terms = {"funders": [self.funder], "limits": GasLimits(10**18), "keeper": False}
         sender_for = partial(Sender, book, key=self.keys["manager"], **terms)
         usual = {"book_key": self.keys["notary"], "sender_for": sender_for}
         return Service(

@@ -113,7 +113,7 @@ def test_hosts_sizes_and_rates(world):
         assert problem(answer) == (413, "too-large")
     assert "default-src 'none'" in answer.headers["content-security-policy"]
 
-    slow = limits.Limits(limits.Rate(0.001, 5), limits.Rate(0.001, 3))
+    slow = limits.RateLimits(limits.Rate(0.001, 5), limits.Rate(0.001, 3))
     public = world.service(limits=slow, public_url="https://Book.example:443/", stale_after=-1)
     with serving(public) as url:
         token = world.token("monitor", "metrics", kind="operator")[1]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from claimbook import Mandate, Offer, serving
-from claimbook.service.limits import BYTES_A_WRITE, Limits, Rate
+from claimbook.service.limits import BYTES_A_WRITE, Rate, RateLimits
 from claimbook.service.routes import statements
 
 
@@ -42,7 +42,7 @@ def test_it_writes_only_so_much(world, own):
         return world.ask(caller, method, f"/api/{path}", body, url=url).status
 
     [job] = world.lock(world.march, world.terms("noted"))
-    with serving(world.service(limits=Limits(a_stranger=Rate(0.001, 4)))) as url:
+    with serving(world.service(limits=RateLimits(a_stranger=Rate(0.001, 4)))) as url:
         draft = world.terms("long", deposit=own.deposit, task="x" * 2 * BYTES_A_WRITE)
         assert write("stranger", "POST", "plans/lock", draft) == 200
         reader = f"readers/{world.bookkeeper}"

@@ -56,11 +56,11 @@ class Sending:
         from claimbook.bridge.nodes.node import Node
         from claimbook.bridge.parties.escrow import Escrow
         from claimbook.bridge.parties.keys import Key
-        from claimbook.bridge.sending.attempts import Limits
+        from claimbook.bridge.sending.attempts import GasLimits
         from claimbook.bridge.sending.sender import Sender
         from claimbook.ledger.amounts import parse_amount
 
-        limits = Limits(parse_amount(self.daily_gas, 18), parse_amount(self.max_fee, 9))
+        limits = GasLimits(parse_amount(self.daily_gas, 18), parse_amount(self.max_fee, 9))
         key = (
             load_key(self.keystore) if self.keystore else Key.from_environment(SENDER_KEY_VARIABLE)
         )

@@ -51,7 +51,7 @@ def serve(
     """Follow the chain, reconcile, and serve the page and the API, until stopped."""
     from claimbook.bridge.parties.keys import Key
     from claimbook.bridge.parties.times import parse_duration
-    from claimbook.bridge.sending.attempts import Limits
+    from claimbook.bridge.sending.attempts import GasLimits
     from claimbook.bridge.sending.sender import Sender
     from claimbook.bridge.syncing.chains import bridges
     from claimbook.ledger.amounts import parse_amount
@@ -77,7 +77,7 @@ def serve(
     with Book.open(book, create=True) as opened:
         sender_for = None
         if funder and daily_gas:
-            limits = Limits(parse_amount(daily_gas, 18), parse_amount(max_fee, 9))
+            limits = GasLimits(parse_amount(daily_gas, 18), parse_amount(max_fee, 9))
             key = (
                 load_key(sender_keystore)
                 if sender_keystore

@@ -14,7 +14,7 @@ from claimbook.ledger.book import Book
 from claimbook.ledger.budgets.state import keyring
 from claimbook.ledger.credentials import LEASE_SECONDS, SCOPES, digest_of
 from claimbook.service import sessions
-from claimbook.service.limits import BYTES_A_WRITE, Limits, Throttle
+from claimbook.service.limits import BYTES_A_WRITE, RateLimits, Throttle
 from claimbook.service.parts import Service
 from claimbook.service.problems import Trouble
 from claimbook.service.sight import Authority
@@ -58,7 +58,7 @@ class _Lease(NamedTuple):
 class Door:
     """Checks credentials against the book, at most once a lease. It lives in the event loop."""
 
-    def __init__(self, book: Book, limits: Limits) -> None:
+    def __init__(self, book: Book, limits: RateLimits) -> None:
         self._book = book
         self._tokens, self._clients = Throttle(limits.a_token), Throttle(limits.a_client)
         self._leases: dict[str, _Lease] = {}

@@ -23,7 +23,7 @@ class Rate(NamedTuple):
     burst: int
 
 
-class Limits(NamedTuple):
+class RateLimits(NamedTuple):
     """For each copy of the service."""
 
     a_token: Rate = Rate(10_000, 10_000)

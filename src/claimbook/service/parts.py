@@ -25,7 +25,7 @@ from claimbook.ledger.budgets import state
 from claimbook.ledger.errors import BadInput, Refused
 from claimbook.log import log_status
 from claimbook.service import sessions
-from claimbook.service.limits import Limits
+from claimbook.service.limits import RateLimits
 from claimbook.service.problems import Trouble
 from claimbook.service.sight import Authority, Sight
 
@@ -58,7 +58,7 @@ class Service:
         unsorted: Sequence[str] = (),
         tokens: Collection[str] = (),
         public_url: str | None = None,
-        limits: Limits | None = None,
+        limits: RateLimits | None = None,
         interval: float = INTERVAL,
         reconcile_every: float = HOUR,
         anchor_every: float | None = None,
@@ -67,7 +67,7 @@ class Service:
         self.book, self.book_key, self.unsorted = book, book_key, unsorted
         self.tokens = list(map(parse_address, tokens))
         self.public_url = _origin(public_url) if public_url else None
-        self.limits = limits or Limits()
+        self.limits = limits or RateLimits()
         self.reconcile_every, self.anchor_every = reconcile_every, anchor_every
         self.stale_after = stale_after
         self.budgeted: set[str] = set()
