@@ -78,9 +78,10 @@ class Spenders:
         caller.decide(Reserve(budget, "1", HOLD_SECONDS))
         caller.decide(Retain(hold))
         operator.decide(Dispatch(hold))
-        for step in (Dispatch(hold), Retain(hold), Reconcile(hold, "7")):
+        for step in (Dispatch(hold), Retain(hold), Reconcile(hold, "107")):
             caller.decide(step)
             caller.decide(step)
+        caller.decide(Reserve(budget, "1", HOLD_SECONDS))
         operator.decide(Narrow(budget, ceiling="101"))
         operator.decide(Share(root, "1", ADDRESSES["gateway"]))
         operator.decide(Share(root, "1", SPENDER, expires=1))

@@ -15,7 +15,7 @@ from claimbook.ledger.budgets.requests import KINDS
 AIMED_AT = (
     *("conflict", "unauthorised", "revoked", "closed", "expired", "own_meter", "outlives_claim"),
     *("over_allocation", "nonce_used", "wider", "wrong_kind", "judge", "too_long", "calls"),
-    *("insufficient", "ended", "dispatched", "undispatched", "retained"),
+    *("insufficient", "ended", "dispatched", "undispatched", "retained", "overspent"),
 )
 """The refusals that the clients provoke."""
 NOT_AIMED_AT = tuple(reason for reason in REASONS if reason not in AIMED_AT)
