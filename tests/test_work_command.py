@@ -5,12 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from claimbook.cli import work
+import servers
+from claimbook import Remote
 
 
 @pytest.mark.parametrize("count", [0, 1, 5])
-def test_jobs_are_printed_as_they_come(capsys, count):
-    printed = []
+def test_jobs_are_printed_as_they_come(claimbook, capsys, monkeypatch, count):
+    printed, service = [], f"http://{servers.LOOPBACK}:{servers.free_port()}"
 
     def jobs():
         for number in range(count):
@@ -18,6 +19,9 @@ def test_jobs_are_printed_as_they_come(capsys, count):
             assert "".join(printed).count("id") >= number - 1
             yield SimpleNamespace(model_dump=lambda mode, n=number: {"id": n})
 
-    work._list(jobs(), json=True)
-    whole = "".join(printed) + capsys.readouterr().out
-    assert json.loads(whole) == {"work": [{"id": number} for number in range(count)]}
+    monkeypatch.setenv("CLAIMBOOK_ACCESS_TOKEN", "unused")
+    monkeypatch.setattr(Remote, "work", lambda _remote, _address: jobs())
+    printed.append(claimbook("work", "--service", service, "--json", status=0).out)
+    assert json.loads("".join(printed)) == {
+        "work": [{"id": number} for number in range(count)]
+    }

@@ -193,6 +193,12 @@ class Node:
             raise Unavailable(f"{self.name} gave block {block.number} when asked for {which}")
         return block
 
+    def require_block(self, which: int | str) -> Block:
+        """A block that the node must have. Raises `Unavailable`."""
+        if block := self.block(which):
+            return block
+        raise Unavailable(f"{self.name} does not have block {which}")
+
     def call(
         self,
         to: str | None,

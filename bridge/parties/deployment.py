@@ -13,7 +13,7 @@ from claimbook.bridge.abi import contract, from_hex, keccak, to_hex
 from claimbook.bridge.nodes.node import Data, Node, Quantity, Reverted
 from claimbook.bridge.nodes.tokens import balances
 from claimbook.bridge.parties.keys import Key
-from claimbook.bridge.parties.wallet import TIMEOUT, Unknown, Wallet, require_block
+from claimbook.bridge.parties.wallet import TIMEOUT, Unknown, Wallet
 from claimbook.ledger.errors import Refused
 
 LOOK_BACK = 200
@@ -57,7 +57,7 @@ def deploy_once(wallet: Wallet, kind: Kind, *, another: bool = False) -> Deploye
     node, maker, (name, arguments) = wallet.node, wallet.key.address, _CONSTRUCTORS[kind]
     wallet.catch_up()
     # The count and the code are read at one block, so that a node which lags cannot mix them.
-    block = hex(require_block(node, "latest").number)
+    block = hex(node.require_block("latest").number)
     nonce = int(node.request("eth_getTransactionCount", maker, block, into=Quantity), 16)
     earlier = None if another else _latest(node, name, maker, nonce, block)
     address = earlier or _create(wallet, contract(name).deployment(*arguments), nonce)
@@ -88,7 +88,7 @@ def _create(wallet: Wallet, code: bytes, nonce: int) -> str:
 
 def _mint(wallet: Wallet, token: str) -> None:
     node, holder = wallet.node, wallet.key.address
-    if balances(node, [token], holder, require_block(node, "latest"))[token]:
+    if balances(node, [token], holder, node.require_block("latest"))[token]:
         return
     mint = contract("TestToken").call("mint", holder, 1_000_000 * 10**_TEST_DECIMALS)
     if wallet.transact(token, mint).reverted:

@@ -20,7 +20,6 @@ from claimbook.bridge.parties.agreements import (
 from claimbook.bridge.parties.money import Token, Units
 from claimbook.bridge.parties.signing import seal
 from claimbook.bridge.parties.times import format_duration, format_time
-from claimbook.bridge.parties.wallet import require_block
 from claimbook.bridge.terms import (
     Counters,
     Job,
@@ -114,7 +113,7 @@ class Escrow:
 
     def now(self) -> int:
         """The chain's time, by which all deadlines are judged."""
-        return require_block(self.node, "latest").time
+        return self.node.require_block("latest").time
 
     def token(self, address: str) -> Token:
         """A token's symbol and decimals."""
@@ -122,7 +121,7 @@ class Escrow:
 
     def balance(self, token: str, holder: str) -> int | None:
         """What an address holds, if the token will say."""
-        return balances(self.node, [token], holder, require_block(self.node, "latest"))[token]
+        return balances(self.node, [token], holder, self.node.require_block("latest"))[token]
 
     def deposit_id(self, funder: str, reference: str) -> str:
         """The id that a funder's deposit has or will have."""
@@ -277,7 +276,7 @@ class Escrow:
             raise Rejected(0, f"nothing of the escrow at block {block}", self.node.name) from None
 
     def _token(self, address: str) -> Token:
-        return Token(address, *describe(self.node, address, require_block(self.node, "latest")))
+        return Token(address, *describe(self.node, address, self.node.require_block("latest")))
 
 
 def _standing(

@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 from claimbook.bridge.abi import NOBODY, NOTHING, checksummed, contract
 from claimbook.bridge.nodes.node import Node, Rejected, Reverted
 from claimbook.bridge.parties import signing
 from claimbook.ledger.amounts import LARGEST, format_amount, parse_amount
 from claimbook.ledger.errors import BadInput
+
+if TYPE_CHECKING:
+    from claimbook.bridge.reads.shapes import AssetView
+    from claimbook.ledger.assets import Asset
 
 _ABI = "UsdcLike"  # ERC-20 and ERC-3009 together
 _GETTER_GAS = 500_000
@@ -29,6 +33,11 @@ class Token:
     address: str
     symbol: str | None
     decimals: int | None
+
+    @classmethod
+    def of(cls, asset: "Asset | AssetView") -> Self:
+        """As a book has it."""
+        return cls(asset.token, asset.symbol, asset.decimals)
 
     def units(self, amount: Amount) -> Units:
         """An amount in minor units. Nothing is rounded."""

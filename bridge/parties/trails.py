@@ -8,7 +8,7 @@ from functools import cache
 from claimbook.bridge.events import Claimed, Collected, Event, Locked, Log, observe
 from claimbook.bridge.parties.agreements import Agreement, AnyJob
 from claimbook.bridge.parties.escrow import Escrow
-from claimbook.bridge.parties.wallet import receipt_of, require_block
+from claimbook.bridge.parties.wallet import receipt_of
 from claimbook.ledger.errors import Unavailable
 
 
@@ -66,9 +66,9 @@ def _first_block_at(escrow: Escrow, moment: int) -> int:
     """The first block at or after a time. It looks back no further than twice the way."""
 
     def time_of(number: int) -> int:
-        return require_block(escrow.node, number).time
+        return escrow.node.require_block(number).time
 
-    high, stride = require_block(escrow.node, "latest").number + 1, 1
+    high, stride = escrow.node.require_block("latest").number + 1, 1
     while (low := max(high - stride, 0)) and time_of(low) >= moment:
         high, stride = low, stride * 2
     return bisect_left(range(high), moment, low, key=time_of)

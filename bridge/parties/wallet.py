@@ -11,7 +11,7 @@ import msgspec
 
 from claimbook.bridge.abi import checksummed, to_hex
 from claimbook.bridge.events import Log
-from claimbook.bridge.nodes.node import Block, Node, Quantity, Rejected, Reverted
+from claimbook.bridge.nodes.node import Node, Quantity, Rejected, Reverted
 from claimbook.bridge.parties.calls import Call
 from claimbook.bridge.parties.flights import Flight
 from claimbook.bridge.parties.keys import Key
@@ -82,13 +82,6 @@ class Room(msgspec.Struct, rename="camel"):
     def gas(self) -> int:
         """The most that one transaction can use."""
         return min(int(self.gas_limit, 16), MOST_GAS)
-
-
-def require_block(node: Node, which: int | str) -> Block:
-    """A block that the node must have."""
-    if block := node.block(which):
-        return block
-    raise Unavailable(f"{node.name} does not have block {which}")
 
 
 def receipt_of(node: Node, transaction: str) -> Receipt | None:

@@ -54,7 +54,7 @@ class Held(NamedTuple):
 
     def show(self, event: Event, *, final: bool) -> EventView:
         """One of its events."""
-        token = Token(self.asset.token, self.asset.symbol, self.asset.decimals)
+        token = Token.of(self.asset)
         return EventView(
             kind=KINDS[type(event.fact)],
             deposit=self.id,

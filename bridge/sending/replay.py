@@ -4,7 +4,6 @@ It shares no code with the sender. A history cannot show that a nonce was used, 
 the harm: a lock by the sender after its hire was called void.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -13,7 +12,7 @@ import msgspec
 
 from claimbook.bridge.events import Event, Locked, Settled, decode
 from claimbook.ledger.records import Record
-from claimbook.ledger.replay import Decide, Illegal, Posting, Replay
+from claimbook.ledger.replay import Illegal, Posting, Replay
 from claimbook.ledger.stored import Stored
 
 OPERATIONS = "operations"
@@ -128,7 +127,7 @@ class Operations:
         self._closing: dict[int, tuple[int, int]] = {}
         """For each hold whose hire has ended, the evidence and the cost that must close it."""
         replay.models |= {"sender": self._change, "operation": self._transition}
-        self._listen("settle", self._on_settle)
+        replay.listen("settle", self._on_settle)
 
     def finish(self) -> None:
         """Say how all that is still open must be stored."""
@@ -139,23 +138,14 @@ class Operations:
         for hold in self._closing:
             self._replay.findings.add(OPERATIONS, f"hold {hold}", "state", "closed", "open")
 
-    def _listen(self, kind: str, hear: Callable[[Record], None]) -> None:
-        def both(decide: Decide, record: Record) -> Posting:
-            posting = decide(record)
-            hear(record)
-            return posting
-
-        if kind in self._replay.models:
-            self._replay.models[kind] = partial(both, self._replay.models[kind])
-
     def _change(self, record: Record) -> Posting:
         body = msgspec.json.decode(record.body, type=_Change)
         sender, name = self._senders.get(body.sender), f"sender {body.sender}"
         if body.change == "enlist" and body.sender == record.position:
             if not self._senders:  # a book with no sender pays nothing for this model
-                self._listen("reserve", self._on_reserve)
+                self._replay.listen("reserve", self._on_reserve)
                 for kind in set().union(*_EMITS.values()):
-                    self._listen(kind, self._on_event)
+                    self._replay.listen(kind, self._on_event)
             if any(
                 (s.chain, s.address) == (body.chain, body.address) for s in self._senders.values()
             ):

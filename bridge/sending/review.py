@@ -144,7 +144,7 @@ def _holds(store: Store, window: _Window) -> Iterator[Item]:
     registry = assets.registry(store) if holds else {}
     for hold in holds:
         asset = registry[budgets[hold.budget].asset]
-        amount = Token(asset.token, asset.symbol, asset.decimals).show(int(hold.amount))
+        amount = Token.of(asset).show(int(hold.amount))
         what = f"{amount} of budget {hold.budget} is held, and its cost is unknown"
         yield Item(hold.deadline, hold.id, "hold", str(hold.id), what, (Way.COMMIT, Way.RELEASE))
 

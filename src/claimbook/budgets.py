@@ -72,7 +72,7 @@ class Budgets:
         """Make a budget, whose id is the receipt's position. A new asset is registered for good."""
         asset_id, asset = self._find(asset)
         terms = (
-            _units(_token(asset), ceiling),
+            _units(Token.of(asset), ceiling),
             party_name(spender),
             party_name(meter),
             self._time(expires),
@@ -176,7 +176,7 @@ class Budgets:
     def token(self, budget: int) -> Token:
         """What a budget's amounts are in."""
         with self.book.reading() as store:
-            return _token(assets.registry(store)[state.budget(store, budget).asset])
+            return Token.of(assets.registry(store)[state.budget(store, budget).asset])
 
     def sweep(self) -> list[Receipt]:
         """Apply the deadlines that have passed. Every other decision does this along the way."""
@@ -224,10 +224,6 @@ class Budgets:
         if given.decimals not in (None, known.decimals):
             raise BadInput(f"the book has {known.decimals} decimals for {token}")
         return asset_id, known
-
-
-def _token(asset: Asset) -> Token:
-    return Token(asset.token, asset.symbol, asset.decimals)
 
 
 def _units(token: Token, amount: Amount) -> str:

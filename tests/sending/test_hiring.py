@@ -176,7 +176,8 @@ import sys
 from claimbook import *
 book, rpc, escrow, funder, budget, boss, file = sys.argv[1:]
 key = Key.from_environment("CLAIMBOOK_SENDER_KEY")
-sender = Sender(Book.open(book), Escrow(rpc, escrow), key, funders=[funder], limits=GasLimits(10**18))
+limits = GasLimits(10**18)
+sender = Sender(Book.open(book), Escrow(rpc, escrow), key, funders=[funder], limits=limits)
 sender.hire(int(budget), Agreement.read(file), spender=boss)
 """
 

@@ -3,8 +3,6 @@
 import signal
 import sys
 import threading
-from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
@@ -18,7 +16,6 @@ from claimbook.ledger.errors import BadInput, ClaimbookError
 
 if TYPE_CHECKING:
     from claimbook.bridge.checking.anchors import Anchored
-    from claimbook.ledger.book import Book
 
 
 def anchor(
@@ -96,7 +93,8 @@ def rotate(
     operators = operator or ()
     with Book.open(book) as opened:
         if sign_only:
-            _sign(opened, key, operators, keystore, json=json)
+            message = rotation.message(opened, key, operators)
+            output.say_signature(message, load_key(keystore).signer.sign(message), json=json)
             return
         anchored: list[Anchored] = []
         if signature:
@@ -114,21 +112,6 @@ def rotate(
     output.say(f"The book's key is {key}, from record {position:,} on.")
     for each in anchored:
         output.say(_line(each))
-
-
-def _sign(
-    book: "Book", key: str, operators: Sequence[str], keystore: Path | None, *, json: bool
-) -> None:
-    from claimbook.bridge.checking import rotation
-
-    message = rotation.message(book, key, operators)
-    signature = load_key(keystore).signer.sign(message)
-    if json:
-        output.say_json({"message": message, "signature": signature})
-        return
-    for line in message.splitlines():
-        output.note(line)
-    output.say(signature)
 
 
 def _line(anchored: "Anchored") -> str:

@@ -12,7 +12,7 @@ from typer import Argument, Option, Typer
 from claimbook.cli import output
 from claimbook.cli.options import BookOption, JsonOption, OptionalRpcOption
 from claimbook.cli.party import load_key
-from claimbook.ledger.errors import BadInput, Unavailable
+from claimbook.ledger.errors import BadInput
 
 if TYPE_CHECKING:
     from claimbook.bridge.parties.keys import Key
@@ -220,9 +220,7 @@ def _asset(token: str, rpc: list[str] | None, chain: int | None, decimals: int |
     if not rpc:
         raise BadInput("say which chain the token is on, with --rpc or --chain")
     node = Node(rpc)
-    if (block := node.block("latest")) is None:
-        raise Unavailable(f"{node.name} has no latest block")
-    symbol, stated = tokens.describe(node, parse_address(token), block)
+    symbol, stated = tokens.describe(node, parse_address(token), node.require_block("latest"))
     if len({decimals, stated} - {None}) > 1:
         raise BadInput(f"the token says that it has {stated} decimals, not {decimals}")
     return Asset(node.chain_id, token, symbol, decimals if stated is None else stated)

@@ -24,6 +24,16 @@ def say_json(result: object) -> None:
     print(msgspec.json.format(msgspec.json.encode(result)).decode())
 
 
+def say_signature(message: str, signature: str, *, json: bool) -> None:
+    """Print a signature as the result, and what it signs beside it."""
+    if json:
+        say_json({"message": message, "signature": signature})
+        return
+    for line in message.splitlines():
+        note(line)
+    say(signature)
+
+
 def say_table(
     headings: Sequence[str], rows: Iterable[Sequence[str]], numeric: Collection[str] = ()
 ) -> None:

@@ -145,13 +145,7 @@ def sign(
         message = release_message(keys, state.hold(store, hold))
     if (key := load_key(keystore)).address not in keys.operators.split():
         raise Refused(f"{key.address} is not one of the book's operators")
-    signature = key.signer.sign(message)
-    if json:
-        output.say_json({"message": message, "signature": signature})
-        return
-    for line in message.splitlines():
-        output.note(line)
-    output.say(signature)
+    output.say_signature(message, key.signer.sign(message), json=json)
 
 
 @review.command()

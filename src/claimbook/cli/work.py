@@ -70,7 +70,7 @@ def _list(jobs: Iterator["AllocationView"], *, json: bool) -> None:
 def _say(job: "AllocationView") -> None:
     from claimbook.bridge.parties.money import Token
 
-    amount = Token(job.asset.token, job.asset.symbol, job.asset.decimals).show(job.amount)
+    amount = Token.of(job.asset).show(job.amount)
     state = job.state if job.events[-1].final else f"{job.state} (not final yet)"
     output.say(job.id + (f"  {job.reference}" if job.reference else ""))
     output.say(f"  {amount}, {state}. {job.outlook}")

@@ -28,7 +28,7 @@ def reserve(service: Remote, caller: str, form: ReserveForm) -> Hold:
     """Set the worst-case cost of one call aside, before the call. The budget's meter then makes the
     call, reports its cost and releases the rest. You cannot close the hold yourself."""
     asset = service.budget(form.budget).asset
-    units = Token(asset.token, asset.symbol, asset.decimals).units(form.amount)
+    units = Token.of(asset).units(form.amount)
     request = Reserve(form.budget, f"{units:d}", parse_duration(form.within))
     receipt = service.decide(Ask(caller, request, form.request_key)).accepted()
     hold = service.get(f"/api/holds/{receipt.position}", HoldView)  # a retry may find it ended

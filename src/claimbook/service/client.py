@@ -121,7 +121,7 @@ class Remote:
     def meter(self, budget: int) -> Meter:
         """The meter of a budget, which the caller must be."""
         found = self.budget(budget)
-        token = Token(found.asset.token, found.asset.symbol, found.asset.decimals)
+        token = Token.of(found.asset)
         return Meter(self, budget, found.meter, token)
 
     def decide(self, ask: Ask) -> Receipt:
