@@ -3,6 +3,7 @@
 import secrets
 from typing import Annotated, Self
 
+import msgspec
 from pydantic import AfterValidator, Field
 
 from claimbook.bridge.abi import Parameter, keccak, parse_address
@@ -14,7 +15,7 @@ from claimbook.bridge.syncing.cursor import Source, journal_id
 from claimbook.bridge.terms import funder_of
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets import state
-from claimbook.ledger.budgets.requests import SENDER, Ask, Grant, Hiring
+from claimbook.ledger.budgets.requests import INTERNAL, SENDER, Ask, Grant, Hiring, Name
 from claimbook.ledger.errors import Refused
 from claimbook.ledger.signatures import signer_of_digest
 from claimbook.ledger.store import Store
@@ -27,6 +28,17 @@ def party_name(given: str) -> str:
     return parse_address(given) if given[:2].lower() == "0x" else given
 
 
+def _spender(given: str) -> str:
+    """So that a funder signs no name that the book would then refuse."""
+    try:
+        name: str = msgspec.convert(party_name(given), Name)
+    except msgspec.ValidationError:
+        raise ValueError("expected an address, or an id of a-z, 0-9 and _:-") from None
+    if name in INTERNAL:
+        raise ValueError(f"the name {name!r} is the book's own")
+    return name
+
+
 class Mandate(Document):
     """What the funder signs. Amounts are in minor units, and times in seconds."""
 
@@ -35,7 +47,7 @@ class Mandate(Document):
     chain: Number
     escrow: Address
     deposit: Hash
-    spender: Annotated[str, Field(max_length=66), AfterValidator(party_name)]
+    spender: Annotated[str, Field(max_length=66), AfterValidator(_spender)]
     ceiling: Whole
     expires: Number
     calls: Number | None = None
