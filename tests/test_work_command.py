@@ -22,6 +22,4 @@ def test_jobs_are_printed_as_they_come(claimbook, capsys, monkeypatch, count):
     monkeypatch.setenv("CLAIMBOOK_ACCESS_TOKEN", "unused")
     monkeypatch.setattr(Remote, "work", lambda _remote, _address: jobs())
     printed.append(claimbook("work", "--service", service, "--json", status=0).out)
-    assert json.loads("".join(printed)) == {
-        "work": [{"id": number} for number in range(count)]
-    }
+    assert json.loads("".join(printed)) == {"work": [{"id": number} for number in range(count)]}

@@ -53,14 +53,15 @@ def post(
     `complete_through` is a block at or below which the escrow has no events after these.
     `on_storing` is called once the database has enough to work on, and little else is left.
     """
-    described = _describe_new_tokens(book, source, events, describe)
+    tokens = sorted({event.fact.token for event in events if type(event.fact) is facts.Deposited})
+    described = _describe_new_tokens(book, source, tokens, describe)
     with book.writing() as writer:
         journal = follow(writer, source)
         place = read_cursor(writer.store, journal)
         if place.halted:
             raise Broken(f"the sync of {source.address} is halted: {place.halted}")
         new = _after(place.mark, events, source)
-        standing = _append(writer, journal, source, new, described)
+        standing = _append(writer, journal, source, new, tokens, described)
         if on_storing:
             on_storing()
         writer.flush()
@@ -76,20 +77,15 @@ def post(
 
 
 def _describe_new_tokens(
-    book: Book, source: Source, events: Sequence[Event], describe: Describe
+    book: Book, source: Source, tokens: list[str], describe: Describe
 ) -> dict[str, Asset]:
     """Ask the node before the transaction, so that no other writer waits on it."""
-    tokens = _tokens(events)
     if not tokens:
         return {}
     with book.reading() as store:
         known = assets.ids(store, source.chain, tokens)
     new = [token for token in tokens if token not in known]
     return {t: Asset(source.chain, t, *said) for t, said in zip(new, describe(new), strict=True)}
-
-
-def _tokens(events: Sequence[Event]) -> list[str]:
-    return sorted({event.fact.token for event in events if type(event.fact) is facts.Deposited})
 
 
 def _after(mark: Mark, events: Sequence[Event], source: Source) -> Sequence[Event]:
@@ -116,9 +112,10 @@ def _append(
     journal: int,
     source: Source,
     events: Sequence[Event],
+    tokens: list[str],
     described: dict[str, Asset],
 ) -> Standing:
-    asset_ids = assets.ids(writer.store, source.chain, _tokens(events)) if events else {}
+    asset_ids = assets.ids(writer.store, source.chain, tokens) if tokens else {}
     standing = Standing(writer.store, journal, events)
     for count, event in enumerate(events, 1):
         fact = event.fact
