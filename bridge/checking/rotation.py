@@ -1,6 +1,7 @@
 """Replacing the book's key, so that those who trust the old one can follow."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from claimbook.bridge.abi import parse_address
 from claimbook.bridge.checking.anchors import Anchored, anchor, logs
@@ -9,6 +10,7 @@ from claimbook.bridge.nodes.node import Node
 from claimbook.bridge.parties.keys import Key
 from claimbook.bridge.parties.plans import JOBS
 from claimbook.bridge.parties.wallet import TIMEOUT, Wallet
+from claimbook.bridge.sending.attempts import MAX_FEE
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets.deciding import decide
 from claimbook.ledger.budgets.keys import rotation_message
@@ -58,7 +60,7 @@ def require_nodes(book: Book, nodes: Sequence[Node]) -> None:
 
 
 def hand_over(
-    book: Book, old: Key, nodes: Sequence[Node], timeout: float = TIMEOUT
+    book: Book, old: Key, nodes: Sequence[Node], timeout: float = TIMEOUT, max_fee: int = MAX_FEE
 ) -> list[Anchored]:
     """Anchor the record that replaced a key, with that key, in each of the book's logs.
 
@@ -66,11 +68,9 @@ def hand_over(
     """
     with book.reading() as store:
         used = logs(store)
+    wallet = partial(Wallet, key=old, timeout=timeout, max_fee=max_fee, folder=JOBS)
     try:
-        return [
-            anchor(book, Wallet(node_for(log.chain, nodes), old, timeout, folder=JOBS), log.address)
-            for log in used
-        ]
+        return [anchor(book, wallet(node_for(log.chain, nodes)), log.address) for log in used]
     except (Refused, Unavailable) as error:
         raise Unavailable(f"the key is changed, but run this again to anchor it: {error}") from None
 

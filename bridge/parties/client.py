@@ -27,7 +27,8 @@ from claimbook.bridge.parties.outcomes import (
 )
 from claimbook.bridge.parties.plans import JOBS, Jobs, Plan, Result
 from claimbook.bridge.parties.times import parse_duration
-from claimbook.bridge.parties.wallet import MAX_FEE, TIMEOUT, Courier, Wallet
+from claimbook.bridge.parties.wallet import TIMEOUT, Courier, Wallet
+from claimbook.bridge.sending.attempts import MAX_FEE
 from claimbook.ledger.errors import BadInput, Refused
 
 VALID_FOR = "1h"

@@ -14,6 +14,7 @@ from claimbook.bridge.nodes.node import Data, Node, Quantity, Reverted
 from claimbook.bridge.nodes.tokens import balances
 from claimbook.bridge.parties.keys import Key
 from claimbook.bridge.parties.wallet import TIMEOUT, Unknown, Wallet
+from claimbook.bridge.sending.attempts import MAX_FEE
 from claimbook.ledger.errors import Refused
 
 LOOK_BACK = 200
@@ -39,12 +40,15 @@ class Deployed:
     """Whether the key had deployed it before."""
 
 
-def deploy(node: Node, key: Key, timeout: float = TIMEOUT, *, another: bool = False) -> str:
+def deploy(
+    node: Node, key: Key, timeout: float = TIMEOUT, *, max_fee: int = MAX_FEE, another: bool = False
+) -> str:
     """Deploy an escrow and return its address. The key pays the gas, and gains no power over it.
 
     If the key has lately deployed one, that one is returned, unless `another` is wanted.
     """
-    return deploy_once(Wallet(node, key, timeout), "escrow", another=another).address
+    wallet = Wallet(node, key, timeout, max_fee=max_fee)
+    return deploy_once(wallet, "escrow", another=another).address
 
 
 def deploy_anchor_log(node: Node, key: Key, *, another: bool = False) -> str:

@@ -15,15 +15,13 @@ from claimbook.bridge.nodes.node import Node, Quantity, Rejected, Reverted
 from claimbook.bridge.parties.calls import Call
 from claimbook.bridge.parties.flights import Flight
 from claimbook.bridge.parties.keys import Key
-from claimbook.bridge.sending.attempts import GWEI, Bid
+from claimbook.bridge.sending.attempts import GWEI, MAX_FEE, Bid, checked_fee_cap
+from claimbook.bridge.sending.surcharges import surcharge
 from claimbook.ledger.amounts import format_amount
 from claimbook.ledger.errors import Refused, Unavailable
 
 TIMEOUT = 180.0
 """How many seconds to wait for a transaction to be mined."""
-
-MAX_FEE = 1_000 * GWEI
-"""The most that a wallet offers for a unit of gas, unless it is given another cap."""
 
 MOST_GAS = 2**24  # for one transaction, by EIP-7825
 SPARE_GAS = 310_000
@@ -130,7 +128,7 @@ class Wallet:
         self.node = node
         self.key = key
         self.timeout = timeout
-        self.max_fee = max_fee
+        self.max_fee = checked_fee_cap(max_fee)
         self.folder = folder
 
     def deliver(self, call: Call) -> str:
@@ -177,10 +175,10 @@ class Wallet:
         if price > self.max_fee:
             raise Unavailable(
                 f"gas costs {format_amount(price, 9)} gwei, which is above the fee cap of "
-                f"{format_amount(self.max_fee, 9)}: wait, or raise the cap"
+                f"{format_amount(self.max_fee, 9)}: wait, or raise --max-fee"
             )
         bid = bid.capped(self.max_fee)
-        transaction, cost = transaction | bid.fields, bid.gas * bid.fee
+        cost = bid.gas * bid.fee + surcharge(self.node, data, bid.gas) * GWEI
         ether = _number(self.node, "eth_getBalance", self.key.address, "latest")
         if ether < cost:
             raise Refused(
@@ -188,7 +186,7 @@ class Wallet:
                 f"cost {format_amount(cost, 18)}: send it some. A party can also sign its step for "
                 "someone else to send"
             )
-        return transaction
+        return transaction | bid.fields
 
     def _offer(self, flight: Flight) -> bool:
         """Broadcast. False means that another transaction holds the nonce."""

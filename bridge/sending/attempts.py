@@ -9,6 +9,15 @@ from claimbook.ledger.errors import BadInput, Unavailable
 from claimbook.ledger.store import Store
 
 GWEI = 10**9
+MAX_FEE = 100 * GWEI
+"""The most that a wallet or the sender offers for a unit of gas, unless it is given another cap."""
+
+
+def checked_fee_cap(wei: int) -> int:
+    """Raises `BadInput` for a cap that can only be in the wrong unit."""
+    if not 100 <= wei <= 10**18:
+        raise BadInput("the fee cap must be at least 100 wei, and at most one ether")
+    return wei
 
 
 @dataclass(frozen=True)
@@ -17,7 +26,7 @@ class GasLimits:
 
     daily_gas: int
     """The most that all it signs within any 24 hours can cost, on one chain."""
-    max_fee: int = 100 * GWEI
+    max_fee: int = MAX_FEE
     """The most that it offers for a unit of gas."""
     raise_after: int = 60
     """Seconds that a transaction waits to be mined before a dearer one replaces it."""
@@ -25,8 +34,7 @@ class GasLimits:
     def __post_init__(self) -> None:
         if not 0 < self.daily_gas <= 10**24:
             raise BadInput("the daily gas cap must be above 0, and at most a million ether")
-        if not 100 <= self.max_fee <= 10**18:
-            raise BadInput("the fee cap must be at least 100 wei, and at most one ether")
+        checked_fee_cap(self.max_fee)
 
     def highest(self, *, cancels: bool) -> int:
         """A call stops one raise short of the cap, so that a cancellation can always outbid it."""

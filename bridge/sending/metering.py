@@ -53,7 +53,7 @@ def metering_grant(
             found.fund,
         )
         known = assets.registry(store)[asset]
-    grantor, token = party_name(grantor), Token(known.token, known.symbol, known.decimals)
+    grantor, token = party_name(grantor), Token.of(known)
     parties = funder_of(locked.terms.deposit), manager, found.beneficiary
     if grantor not in parties and not keys.is_operator(grantor):
         raise Refused("only a party to the allocation, or an operator, can bind a budget to it")

@@ -7,7 +7,7 @@ import pytest
 from eth_account.typed_transactions import TypedTransaction
 from hexbytes import HexBytes
 
-from claimbook import Book, found
+from claimbook import Book, Unavailable, deploy, found
 from node_faults import on
 
 SEND = "eth_sendRawTransaction"
@@ -26,6 +26,18 @@ def sent(world, faulty):
     faulty.faults = [on(SEND, watch)]
     world.anvil.call("evm_setAutomine", False)
     return seen
+
+
+@pytest.fixture
+def gas_costs(world):
+    """Sets the base fee, in gwei, and puts it back afterwards, which a snapshot does not."""
+
+    def set_to(gwei):
+        world.anvil.call("anvil_setNextBlockBaseFeePerGas", hex(gwei * GWEI))
+        world.anvil.call("evm_mine")
+
+    yield set_to
+    set_to(0)
 
 
 def mine_from(world, faulty, sent):
@@ -65,11 +77,29 @@ def test_the_next_run_outbids_what_the_last_one_left(world, run, faulty, sent):
 
 def test_no_bid_passes_the_cap(world, run, faulty, sent):
     line = f"withdraw march 40 --rpc {faulty.url} --timeout 0s"
-    assert "above the fee cap" in run("funder", f"{line} --max-fee 0.000000001").err
+    assert "above the fee cap" in run("funder", f"{line} --max-fee 0.0000001").err
+    for in_another_unit in "0.00000003", "30000000000":
+        assert run("funder", f"{line} --max-fee {in_another_unit}").status == 2
     assert sent == []
     for _ in range(12):
         assert run("funder", f"{line} --max-fee 3").status == 3
     assert 8 * GWEI // 3 < sent[-1]["maxFeePerGas"] <= 3 * GWEI
+
+
+def test_one_cap_holds_for_every_key_until_it_is_raised(world, run, gas_costs, monkeypatch):
+    monkeypatch.setenv("CLAIMBOOK_BOOK_KEY", "01" * 32)
+    with Book.open("book.db", create=True) as book:
+        found(book, world.keys["funder"], [world.agent, world.verifier])
+    anchoring = f"anchor --book book.db --anchor-log {world.create('AnchorLog')}"
+    for line in "withdraw march 1", "deploy", anchoring, "key rotate {arbiter} --book book.db":
+        gas_costs(150)
+        ran = run("funder", line)
+        assert (ran.status, "fee cap of 100: wait, or raise --max-fee" in ran.err) == (3, True)
+        assert run("funder", f"{line} --max-fee 200").status == 0
+
+    with pytest.raises(Unavailable, match="fee cap of 100:"):
+        deploy(world.node, world.keys["agent"])
+    assert deploy(world.node, world.keys["agent"], max_fee=200 * GWEI)
 
 
 def test_a_note_that_the_key_did_not_sign_is_never_sent(world, run, faulty, sent):

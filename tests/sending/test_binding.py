@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from eth_account import Account
 
-from claimbook import Refused, Source, claim_metered, metering_grant
+from claimbook import BadInput, Mandate, Refused, Source, claim_metered, metering_grant
 from claimbook.bridge.abi import contract, to_hex
 from claimbook.bridge.parties.agreements import hash_reference, job_file
 from claimbook.bridge.terms import Consent
@@ -77,6 +77,16 @@ def test_a_mandate_serves_once_and_only_as_it_was_signed(world):
 
 
 @sqlite_only
+def test_a_mandate_names_a_spender_that_the_book_can_have(world):
+    for name in "", "Two Words", "sender":
+        with pytest.raises(BadInput, match="spender"):
+            Mandate.of(world.mandate().model_dump() | {"spender": name}, "the mandate")
+        unchecked = world.mandate().model_copy(update={"spender": name})
+        with pytest.raises(BadInput, match=r"spender|the book's own"):
+            world.grant(unchecked.signed(world.keys["funder"]))
+
+
+@sqlite_only
 def test_the_sender_does_not_take_the_books_word_for_a_mandate(world):
     place = 31337, world.escrow, world.march, world.funder
     unsigned = Hiring(*place, (world.verifier,), 10**7, "0x" + "33" * 32, "0x")
@@ -133,4 +143,5 @@ def test_from_the_command_line(world, run):
     spend(
         world, run(f"meter bind {file} --spender app --ceiling 5 --json")["budget"], 9**6, 210_000
     )
+    assert "fee cap" in run(f"meter claim {file} --max-fee 0.0000001", by="agent", status=3)
     assert "0.21 USDC" in run(f"meter claim {file}", by="agent")

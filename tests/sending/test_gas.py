@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from claimbook import Stage, Unavailable
+from claimbook import Refused, Stage, Unavailable, Wallet
 from claimbook.bridge.abi import from_hex, to_hex
 from claimbook.bridge.sending.attempts import GWEI, GasCapReached
 from node_faults import CALL, on, when
@@ -88,6 +88,18 @@ def test_what_a_rollup_charges_apart_from_gas_counts(world, rollup, price):
         world.hire(
             world.sender(rollup.node, daily_gas=first.gwei * GWEI * 3 // 2), "more", amount="1"
         )
+
+
+@sqlite_only
+def test_a_wallet_counts_what_a_rollup_charges_too(world, rollup):
+    wallet = Wallet(rollup.node, world.keys["manager"])
+    world.anvil.call("anvil_setBalance", world.manager, hex(100 * FINNEY))
+    rollup.byte = FINNEY
+    with pytest.raises(Refused, match="send it some"):
+        wallet.transact(world.agent, b"")
+    assert world.sent() == 0
+    rollup.byte = GWEI
+    assert not wallet.transact(world.agent, b"").reverted
 
 
 @sqlite_only

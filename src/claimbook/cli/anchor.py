@@ -11,7 +11,14 @@ from typer import Argument, Option
 from claimbook.cli import output
 from claimbook.cli.budgets import BookKeystoreOption, load_book_key
 from claimbook.cli.options import BookOption, JsonOption, OptionalRpcOption, RpcOption
-from claimbook.cli.party import KeystoreOption, TimeoutOption, load_key
+from claimbook.cli.party import (
+    MAX_FEE,
+    KeystoreOption,
+    MaxFeeOption,
+    TimeoutOption,
+    fee_cap,
+    load_key,
+)
 from claimbook.ledger.errors import BadInput, ClaimbookError
 
 if TYPE_CHECKING:
@@ -29,6 +36,7 @@ def anchor(
         str | None, Option(metavar="DURATION", help="Keep anchoring this often, until stopped.")
     ] = None,
     book_keystore: BookKeystoreOption = None,
+    max_fee: MaxFeeOption = MAX_FEE,
     timeout: TimeoutOption = "3m",
     json: JsonOption = False,
 ) -> None:
@@ -53,7 +61,9 @@ def anchor(
 
     with Book.open(book) as opened:
         key = load_book_key(book_keystore)
-        wallet = Wallet(Node(rpc), key, parse_duration(timeout), folder=JOBS)
+        wallet = Wallet(
+            Node(rpc), key, parse_duration(timeout), max_fee=fee_cap(max_fee), folder=JOBS
+        )
         if seconds is not None:
             # An anchor that is cut off lands or does not, and the next one finds out which.
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -81,6 +91,7 @@ def rotate(
     rpc: OptionalRpcOption = None,
     book_keystore: BookKeystoreOption = None,
     keystore: KeystoreOption = None,
+    max_fee: MaxFeeOption = MAX_FEE,
     timeout: TimeoutOption = "3m",
     json: JsonOption = False,
 ) -> None:
@@ -101,10 +112,10 @@ def rotate(
             position = rotation.rotate(opened, key, operators, signatures=signature)
         else:
             old, nodes = load_book_key(book_keystore), nodes_by_chain(rpc)[0] if rpc else []
-            seconds = parse_duration(timeout)
+            seconds, cap = parse_duration(timeout), fee_cap(max_fee)
             rotation.require_nodes(opened, nodes)
             position = rotation.rotate(opened, key, operators, signer=old.signer)
-            anchored = rotation.hand_over(opened, old, nodes, seconds)
+            anchored = rotation.hand_over(opened, old, nodes, seconds, cap)
     if json:
         anchors = [each.to_json() for each in anchored]
         output.say_json({"key": key.lower(), "position": position, "anchors": anchors})

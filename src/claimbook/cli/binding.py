@@ -18,8 +18,10 @@ from claimbook.cli.budgets import (
 )
 from claimbook.cli.options import BookOption, JsonOption, RpcOption
 from claimbook.cli.party import (
+    MAX_FEE,
     EscrowAddress,
     KeystoreOption,
+    MaxFeeOption,
     TimeoutOption,
     connect,
     load_key,
@@ -79,6 +81,7 @@ def claim(
     book: BookOption,
     keystore: KeystoreOption = None,
     book_keystore: BookKeystoreOption = None,
+    max_fee: MaxFeeOption = MAX_FEE,
     timeout: TimeoutOption = "3m",
     json: JsonOption = False,
 ) -> None:
@@ -87,7 +90,7 @@ def claim(
     from claimbook.bridge.sending.metering import claim_metered
 
     job = Agreement.read(file)
-    client = connect(rpc, job.escrow, keystore, timeout)
+    client = connect(rpc, job.escrow, keystore, timeout, max_fee)
     with open_budgets(book, book_keystore) as budgets:
         report = claim_metered(budgets.book, budgets.desk, client, job)
     say_report(report, {job.id: {"reference": job.reference}}, json)

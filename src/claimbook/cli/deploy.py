@@ -8,9 +8,10 @@ from claimbook.cli import output
 from claimbook.cli.options import JsonOption, RpcOption
 from claimbook.cli.party import (
     JOBS,
-    FeeCapOption,
+    MAX_FEE,
     FolderOption,
     KeystoreOption,
+    MaxFeeOption,
     TimeoutOption,
     fee_cap,
     load_key,
@@ -30,7 +31,7 @@ def deploy(
         bool, Option("--another", help="Deploy a new one, though this key has deployed one before.")
     ] = False,
     keystore: KeystoreOption = None,
-    max_fee: FeeCapOption = None,
+    max_fee: MaxFeeOption = MAX_FEE,
     timeout: TimeoutOption = "3m",
     folder: FolderOption = JOBS,
     as_json: JsonOption = False,

@@ -7,7 +7,14 @@ from typing import Annotated
 from typer import Option
 
 from claimbook.cli.options import JsonOption, OptionalRpcOption
-from claimbook.cli.party import KeystoreOption, TimeoutOption, load_key
+from claimbook.cli.party import (
+    MAX_FEE,
+    KeystoreOption,
+    MaxFeeOption,
+    TimeoutOption,
+    fee_cap,
+    load_key,
+)
 from claimbook.ledger.errors import BadInput
 
 
@@ -36,6 +43,7 @@ def mcp(
         str | None, Option(metavar="DEPOSIT", help="Let it spend all that is free in this deposit.")
     ] = None,
     keystore: KeystoreOption = None,
+    max_fee: MaxFeeOption = MAX_FEE,
     timeout: TimeoutOption = "45s",  # many hosts give a tool a minute
     _json: JsonOption = False,
 ) -> None:
@@ -51,7 +59,7 @@ def mcp(
     from claimbook.mcp.jobs import Agent
     from claimbook.service.client import TOKEN_VARIABLE, Remote
 
-    token, seconds = os.environ.get(TOKEN_VARIABLE), parse_duration(timeout)
+    token, seconds, cap = os.environ.get(TOKEN_VARIABLE), parse_duration(timeout), fee_cap(max_fee)
     tokens, verifiers = ([*map(parse_address, each or ())] for each in (accept, trust))
     keyless = service and token and not (keystore or os.environ.get(KEY_VARIABLE))
     key, agent = None if keyless else load_key(keystore), None
@@ -59,7 +67,9 @@ def mcp(
         courier = Remote(relay, key=key, timeout=seconds) if relay else None
         if courier and not courier.about().sender:
             raise BadInput(f"{courier.url} has no sender, so it relays nothing")
-        client = Client(Node(rpc), escrow, key, folder=jobs, courier=courier, timeout=seconds)
+        client = Client(
+            Node(rpc), escrow, key, folder=jobs, courier=courier, timeout=seconds, max_fee=cap
+        )
         agent = Agent(client, tokens, verifiers or None)
     elif accept or relay or hire_from or (key and (rpc or escrow)):
         raise BadInput("the tools for jobs take all of a key, --rpc and --escrow")

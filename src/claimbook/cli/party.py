@@ -26,7 +26,9 @@ if TYPE_CHECKING:
     from claimbook.bridge.parties.plans import Plan
 
 PASSWORD_VARIABLE = "CLAIMBOOK_PASSWORD"
-JOBS = Path("jobs")  # as in the bridge, which the help must not load
+# These two are as in the bridge, which the help must not load.
+JOBS = Path("jobs")
+MAX_FEE = "100"
 _SENDING = "Signing and sending"
 
 EscrowAddress = Annotated[str, Option("--escrow", metavar="ADDRESS", help="The escrow.")]
@@ -50,12 +52,12 @@ TimeoutOption = Annotated[
     str,
     Option(metavar="DURATION", help="How long to wait for a receipt.", rich_help_panel=_SENDING),
 ]
-FeeCapOption = Annotated[
-    str | None,
+MaxFeeOption = Annotated[
+    str,
     Option(
         "--max-fee",
         metavar="GWEI",
-        help="The most to offer for a unit of gas. Else 1000.",
+        help="The most to offer for a unit of gas.",
         rich_help_panel=_SENDING,
     ),
 ]
@@ -89,12 +91,12 @@ def new_password(prompt: str) -> str:
     return chosen
 
 
-def fee_cap(max_fee: str | None) -> int:
+def fee_cap(max_fee: str) -> int:
     """`--max-fee`, in wei."""
-    from claimbook.bridge.parties.wallet import MAX_FEE
+    from claimbook.bridge.sending.attempts import checked_fee_cap
     from claimbook.ledger.amounts import parse_amount
 
-    return parse_amount(max_fee, 9) if max_fee else MAX_FEE
+    return checked_fee_cap(parse_amount(max_fee, 9))
 
 
 def load_key(keystore: Path | None) -> "Key":
@@ -144,7 +146,7 @@ class Party:
             rich_help_panel=_SENDING,
         ),
     ] = None
-    max_fee: FeeCapOption = None
+    max_fee: MaxFeeOption = MAX_FEE
     timeout: TimeoutOption = "3m"
     folder: FolderOption = JOBS
     as_json: JsonOption = False
@@ -159,7 +161,7 @@ class Party:
         self._client: Client | None = None
         if not self.safe:
             self._client = connect(
-                self.rpc, escrow, self.keystore, self.timeout, self.folder, self.relay, self.max_fee
+                self.rpc, escrow, self.keystore, self.timeout, self.max_fee, self.folder, self.relay
             )
             self._plan = self._client.plan
         elif self.sign_only or not self.safe_address:
@@ -221,9 +223,9 @@ def connect(
     escrow: str,
     keystore: Path | None,
     timeout: str,
+    max_fee: str,
     folder: Path = JOBS,
     relay: str | None = None,
-    max_fee: str | None = None,
 ) -> "Client":
     """A client with the user's key. With a relay, that key signs in there too."""
     from claimbook.bridge.nodes.node import Node

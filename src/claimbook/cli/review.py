@@ -12,12 +12,10 @@ from typer import Argument, Context, Option, Typer
 from claimbook.cli import output
 from claimbook.cli.budgets import BookKeystoreOption, load_book_key, open_budgets
 from claimbook.cli.options import BookOption, JsonOption, RpcOption
-from claimbook.cli.party import KeystoreOption, load_key
+from claimbook.cli.party import MAX_FEE, KeystoreOption, MaxFeeOption, load_key
 from claimbook.cli.sender import (
-    MAX_FEE,
     DailyGasOption,
     FundersOption,
-    MaxFeeOption,
     SenderKeystoreOption,
     Sending,
     say_operations,

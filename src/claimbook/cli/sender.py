@@ -10,7 +10,7 @@ from typer import Option
 from claimbook.cli import output
 from claimbook.cli.crew import Crew
 from claimbook.cli.options import BookOption, JsonOption, RpcOption
-from claimbook.cli.party import EscrowAddress, load_key
+from claimbook.cli.party import MAX_FEE, EscrowAddress, MaxFeeOption, fee_cap, load_key
 from claimbook.log import log, log_news, log_status
 
 if TYPE_CHECKING:
@@ -27,9 +27,6 @@ FundersOption = Annotated[
 DailyGasOption = Annotated[
     str, Option("--daily-gas", metavar="ETHER", help="The most that gas may cost in 24 hours.")
 ]
-MaxFeeOption = Annotated[
-    str, Option("--max-fee", metavar="GWEI", help="The most to offer for a unit of gas.")
-]
 SenderKeystoreOption = Annotated[
     Path | None,
     Option(
@@ -38,7 +35,6 @@ SenderKeystoreOption = Annotated[
         help=f"The sender's key, as `init` keeps it. Else {SENDER_KEY_VARIABLE}.",
     ),
 ]
-MAX_FEE = "100"
 
 
 @dataclass(frozen=True)
@@ -60,7 +56,7 @@ class Sending:
         from claimbook.bridge.sending.sender import Sender
         from claimbook.ledger.amounts import parse_amount
 
-        limits = GasLimits(parse_amount(self.daily_gas, 18), parse_amount(self.max_fee, 9))
+        limits = GasLimits(parse_amount(self.daily_gas, 18), fee_cap(self.max_fee))
         key = (
             load_key(self.keystore) if self.keystore else Key.from_environment(SENDER_KEY_VARIABLE)
         )

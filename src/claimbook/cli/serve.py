@@ -10,9 +10,9 @@ from typer import Option
 
 from claimbook.cli.budgets import BOOK_KEY_VARIABLE, BookKeystoreOption, load_book_key
 from claimbook.cli.options import BookOption, JsonOption, RpcOption
-from claimbook.cli.party import load_key
+from claimbook.cli.party import MAX_FEE, MaxFeeOption, load_key
 from claimbook.cli.reconcile import AnswerForOption
-from claimbook.cli.sender import MAX_FEE, SENDER_KEY_VARIABLE, MaxFeeOption, SenderKeystoreOption
+from claimbook.cli.sender import SENDER_KEY_VARIABLE, SenderKeystoreOption
 from claimbook.ledger.errors import BadInput
 
 

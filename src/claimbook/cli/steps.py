@@ -9,11 +9,12 @@ from typer import Argument, Option
 from claimbook.cli.options import JsonOption, RpcOption
 from claimbook.cli.party import (
     JOBS,
-    FeeCapOption,
+    MAX_FEE,
     FolderOption,
     JobEscrow,
     JobNames,
     KeystoreOption,
+    MaxFeeOption,
     Party,
     TimeoutOption,
     acting,
@@ -84,7 +85,7 @@ def relay(
     file: Annotated[Path, Argument(metavar="FILE", help="What --sign-only printed.")],
     rpc: RpcOption,
     keystore: KeystoreOption = None,
-    max_fee: FeeCapOption = None,
+    max_fee: MaxFeeOption = MAX_FEE,
     timeout: TimeoutOption = "3m",
     folder: FolderOption = JOBS,
     as_json: JsonOption = False,
@@ -95,7 +96,7 @@ def relay(
 
     report = Report(())
     if calls := read_calls(file):
-        client = connect(rpc, calls[0].escrow, keystore, timeout, folder, max_fee=max_fee)
+        client = connect(rpc, calls[0].escrow, keystore, timeout, max_fee, folder)
         report = client.relay(calls)
     say_report(report, {}, as_json)
 
