@@ -1,10 +1,12 @@
-"""What the tests of the service, the page and MCP all begin with: named keys around an escrow."""
+"""What the tests of parties and of services all begin with: named keys around an escrow."""
 
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar
+
+import pytest
 
 from claimbook import Client, Key, Node, Wallet, deploy
 from claimbook.bridge.abi import contract
@@ -13,6 +15,9 @@ from servers import Anvil
 
 USDC = 10**6
 _Found = TypeVar("_Found")
+
+sqlite_only = pytest.mark.parametrize("book_url", ["sqlite"], indirect=True)
+"""For a test in which the database makes no difference."""
 
 
 class World(SimpleNamespace):
@@ -31,26 +36,41 @@ class World(SimpleNamespace):
         self.escrow = deploy(self.node, keys["stranger"])
         self.usdc = self.new_token("USDC")
 
-    def client(self, who: str | Key, **options: Any) -> Client:
-        """For a name, or for any key."""
+    def client(self, who: str | Key, node: Node | str | None = None, **options: Any) -> Client:
+        """For a name or any key, and by another way to the node if one is given."""
         key = self.keys[who] if isinstance(who, str) else who
         options.setdefault("folder", self.folder)
-        return Client(self.node, self.escrow, key, **options)
+        return Client(node or self.node, self.escrow, key, **options)
+
+    def create(self, name: str, *arguments: object) -> str:
+        """The address of a new contract."""
+        code = contract(name).deployment(*arguments)
+        return str(Wallet(self.node, self.keys["stranger"]).transact(None, code).contract_address)
 
     def new_token(self, symbol: str) -> str:
         """The address of another token like USDC."""
-        code = contract("UsdcLike").deployment("USD Coin", symbol, "2")
-        return str(Wallet(self.node, self.keys["stranger"]).transact(None, code).contract_address)
+        return self.create("UsdcLike", "USD Coin", symbol, "2")
 
-    def poke(self, token: str, function: str, *arguments: object) -> None:
-        """Act as such a token's issuer."""
-        data = contract("UsdcLike").call(function, *arguments)
-        assert not Wallet(self.node, self.keys["stranger"]).transact(token, data).reverted
+    def poke(
+        self,
+        token: str,
+        function: str,
+        *arguments: object,
+        abi: str = "UsdcLike",
+        by: str = "stranger",
+    ) -> None:
+        """Call a token, by default as its issuer."""
+        data = contract(abi).call(function, *arguments)
+        assert not Wallet(self.node, self.keys[by]).transact(token, data).reverted
 
     def holds(self, address: str) -> float | None:
         """In whole USDC."""
         units = self.client("stranger").escrow.balance(self.usdc, address)
         return None if units is None else units / USDC
+
+    def sent_by(self, address: str) -> int:
+        """The pool counts too, since a transaction is mined only a moment after it is sent."""
+        return int(self.anvil.call("eth_getTransactionCount", address, "pending"), 16)
 
     def wait(self, seconds: int) -> None:
         """Move the chain's clock on."""

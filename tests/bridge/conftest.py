@@ -15,7 +15,6 @@ from claimbook.bridge.nodes.node import Node, Patience
 from claimbook.bridge.syncing.cursor import Source, cursor
 from claimbook.bridge.syncing.sync import sync
 from claimbook.bridge.terms import Consent, deposit_id
-from claimbook.cli import main
 from claimbook.ledger.book import Book
 from proxy import proxy
 
@@ -121,14 +120,12 @@ def booked():
 
 
 @pytest.fixture
-def claimbook_sync(capsys):
+def claimbook_sync(claimbook):
     """Runs the command, and gives its status, its output and the lines of its errors."""
 
     def run(*options):
-        with pytest.raises(SystemExit) as exited:
-            main(["sync", *map(str, options)])
-        out, err = capsys.readouterr()
-        return exited.value.code, out, err.splitlines()
+        status, out, err = claimbook("sync", *options)
+        return status, out, err.splitlines()
 
     return run
 

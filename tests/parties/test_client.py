@@ -12,6 +12,7 @@ from claimbook.bridge.abi import contract
 from claimbook.bridge.parties import sentences, views
 from claimbook.bridge.parties.agreements import job_file
 from claimbook.bridge.parties.calls import Function
+from claimbook.bridge.parties.times import HOUR
 from node_faults import fails, finalized, pruned_state, range_limit
 from proxy import RpcError
 
@@ -38,11 +39,11 @@ def test_every_function_can_be_signed_and_survives_json(world):
     agent.claim(job, result=b"the work")
     verifier.verdict(job, "all")
     funder.dispute(job)
-    world.poke("UsdcLike", world.usdc, "setBlocked", world.agent, True)
+    world.poke(world.usdc, "setBlocked", world.agent, True)
     arbiter.rule(job, "12.5")
-    world.poke("UsdcLike", world.usdc, "setBlocked", world.agent, False)
+    world.poke(world.usdc, "setBlocked", world.agent, False)
     agent.collect(job)
-    world.wait(hours=73)
+    world.wait(73 * HOUR)
     funder.expire(late)
 
     assert {call.function for call in carried} == set(get_args(Function))
@@ -124,7 +125,7 @@ def test_check_names_each_reason_not_to_start(world):
         assert "does not match" in problems(world, job.model_copy(update=change))
     with pytest.raises(BadInput, match="is for chain 1,"):
         problems(world, job.model_copy(update={"chain": 1}))
-    world.wait(hours=73)
+    world.wait(73 * HOUR)
     assert "deadline passed" in problems(world, job)
     funder.expire(job)
     assert "settled already" in problems(world, job)
@@ -145,7 +146,7 @@ def test_check_sees_a_token_that_shrank_and_a_funder_who_judges(world):
     funder = world.client("funder")
     funder.deposit(world.odd, "200", reference="odd")
     job = funder.lock("odd", world.offer(verifier=world.funder))
-    world.poke("OddToken", world.odd, "rebase", world.escrow, 1)
+    world.poke(world.odd, "rebase", world.escrow, 1, abi="OddToken")
     check = world.client("agent").check(job, tokens=[world.odd])
     assert (bool(check), check.funded, check.funder_judges) == (False, False, True)
 
@@ -154,7 +155,7 @@ def test_check_waits_for_finality_on_a_node_without_old_state(world, faulty):
     faulty.faults = [pruned_state()]
     job = world.client("funder").lock("march", world.offer())
     assert problems(world, job, node=faulty.url) == "its lock is not final yet"
-    world.wait(hours=0.01)
+    world.wait(36)
     assert problems(world, job, node=faulty.url) == "its lock is not final yet"
     world.anvil.finalize()
     assert problems(world, job, node=faulty.url) == ""

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from claimbook import Agreement, Escrow
+from claimbook.bridge.parties.times import HOUR
 
 DISPUTABLE = "--verifier-fee 2 --arbiter {arbiter} --dispute-fee 5"
 LOCK = "lock march --reference logo --beneficiary {agent} --amount 200 --verifier {verifier} "
@@ -68,7 +69,7 @@ def test_silence_means_what_was_chosen(world, run, lock, silence, paid):
     job = lock(f"--silence {silence}")
     run("agent", f"claim {job}")
     assert "its deadline has not passed (20" in run("stranger", f"expire {job}").err
-    world.wait(hours=73)
+    world.wait(73 * HOUR)
     assert "its deadline has passed" in run("verifier", f"verdict {job} --award all").err
     assert "never judged" in run("stranger", f"expire {job}").out
     assert world.holds(world.agent) == paid
@@ -81,7 +82,7 @@ def test_a_job_is_given_up(run, lock):
 
 def test_a_blocked_payee_is_owed_and_collects_later(world, run, lock):
     job = lock("--claim-optional --verifier-fee 1")
-    world.poke("UsdcLike", world.usdc, "setBlocked", world.agent, True)
+    world.poke(world.usdc, "setBlocked", world.agent, True)
     assert "200 USDC owed to the beneficiary" in run("verifier", f"verdict {job} --award all").out
     assert "to collect   200 USDC to the beneficiary" in run(None, f"show {job}").out
     shown = run(None, f"show {job} --json").json
@@ -92,7 +93,7 @@ def test_a_blocked_payee_is_owed_and_collects_later(world, run, lock):
     assert shown["terms"]["claim_by"] == shown["agreement"]["claim_by"]
     refused = run("stranger", f"collect {job}")
     assert (refused.status, "may block a party" in refused.err) == (1, True)
-    world.poke("UsdcLike", world.usdc, "setBlocked", world.agent, False)
+    world.poke(world.usdc, "setBlocked", world.agent, False)
     assert "collected 200 USDC for the beneficiary" in run("stranger", f"collect {job}").out
     assert world.holds(world.agent) == 200
 
@@ -179,7 +180,7 @@ def test_a_party_without_ether_signs_and_anyone_sends(world, run, lock):
 
 def test_a_signature_expires(world, run):
     Path("step.json").write_text(run("funder", "withdraw march 1 --sign-only --valid-for 2h").out)
-    world.wait(hours=3)
+    world.wait(3 * HOUR)
     assert "the signature expired at" in run("stranger", "relay step.json").err
 
 
@@ -195,7 +196,7 @@ def test_a_safe_executes_the_batches_and_show_follows_the_events(world, run):
     world.safe = "0x" + "5a" * 20
     world.anvil.call("anvil_impersonateAccount", world.safe)
     world.anvil.call("anvil_setBalance", world.safe, hex(10**18))
-    world.poke("UsdcLike", world.usdc, "mint", world.safe, 250 * 10**6)
+    world.poke(world.usdc, "mint", world.safe, 250 * 10**6)
     for name, line in {
         "deposit.json": "deposit 250 --token {usdc} --reference march",
         "lock.json": LOCK + "--deadline 3d --silence pays",

@@ -87,7 +87,7 @@ def test_no_bid_passes_the_cap(world, run, faulty, sent):
 
 
 def test_one_cap_holds_for_every_key_until_it_is_raised(world, run, gas_costs, monkeypatch):
-    monkeypatch.setenv("CLAIMBOOK_BOOK_KEY", "01" * 32)
+    monkeypatch.setenv("CLAIMBOOK_BOOK_KEY", world.secrets["funder"])
     with Book.open("book.db", create=True) as book:
         found(book, world.keys["funder"], [world.agent, world.verifier])
     anchoring = f"anchor --book book.db --anchor-log {world.create('AnchorLog')}"
@@ -116,7 +116,7 @@ def test_a_note_that_the_key_did_not_sign_is_never_sent(world, run, faulty, sent
 
 
 def test_the_next_run_outbids_a_stuck_anchor(world, run, faulty, sent, monkeypatch):
-    monkeypatch.setenv("CLAIMBOOK_BOOK_KEY", "01" * 32)
+    monkeypatch.setenv("CLAIMBOOK_BOOK_KEY", world.secrets["funder"])
     with Book.open("book.db", create=True) as book:
         found(book, world.keys["funder"], [world.agent, world.verifier])
     world.anvil.call("evm_setAutomine", True)

@@ -107,7 +107,7 @@ def funded(reader, world):
     """The reader has a chain to practise on, and has locked the funders' jobs."""
     reader.follow("practice.md")
     os.environ["SAFE"] = world.stranger
-    world.poke("TestToken", os.environ["USDC"], "mint", world.stranger, 300 * 10**6)
+    world.poke(os.environ["USDC"], "mint", world.stranger, 300 * 10**6, abi="TestToken")
     reader.follow("funders.md", start="## Pay for a job")
     return reader
 

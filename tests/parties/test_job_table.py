@@ -6,7 +6,7 @@ import pytest
 
 from claimbook import BadInput
 from claimbook.bridge.parties.job_table import read_offers
-from claimbook.bridge.parties.times import parse_deadline, parse_duration
+from claimbook.bridge.parties.times import HOUR, parse_deadline, parse_duration
 
 HEADER = "reference,beneficiary,amount,deadline\n"
 LOCK = "lock march --from jobs.csv --verifier {verifier} --silence refunds --json"
@@ -100,7 +100,7 @@ def test_a_long_table_is_split_and_can_be_run_again_with_more_rows(world, run):
 
     before = world.sent_by(world.funder)
     assert lock(260) == ["done"] * 260
-    world.wait(hours=1)
+    world.wait(HOUR)
     assert lock(270) == ["repeated"] * 260 + ["done"] * 10
     assert world.sent_by(world.funder) == before + 3
     assert run("agent", "claim", *Path("jobs").iterdir()).status == 0

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from claimbook import Agreement, Escrow, Unavailable, recover
+from claimbook.bridge.parties.times import HOUR
 from node_faults import each_log, pruned_receipts, pruned_state, range_limit
 
 
@@ -20,7 +21,7 @@ def test_a_funder_finds_the_job_by_its_reference_and_is_refunded(world, run, loc
     assert (shown["id"], shown["agreement"]) == (job.id, None)
     assert shown["terms"]["agreement"] == job.hash
     assert "agreement    not at hand" in run(None, f"show {job.id}").out
-    world.wait(hours=73)
+    world.wait(73 * HOUR)
     assert "200 USDC sent to the funder" in run("stranger", f"expire {job.id}").out
 
 

@@ -38,7 +38,7 @@ def test_a_command_repeated_after_a_timeout_acts_once(world, run, line, held, fr
     for _ in range(2):  # the second time, the first is still under way
         ran = run("funder", f"{line} --timeout 0s")
         assert (ran.status, "the outcome is unknown" in ran.err) == (3, True)
-    world.wait(hours=0.1)
+    world.wait(360)
     world.anvil.call("evm_setAutomine", True)
 
     assert run("funder", f"{line} --json").json["rows"][0]["status"] == "repeated"
@@ -52,7 +52,7 @@ def test_a_transaction_that_turns_up_after_its_retry_does_nothing(
     withheld = []
     faulty.faults = [on(SEND, lambda call, _: withheld.append(call.params[0]))]
     assert run("funder", f"{line} --timeout 0s --rpc {faulty.url}").status == 3
-    world.poke("UsdcLike", world.usdc, "mint", world.agent, 1, by="funder")
+    world.poke(world.usdc, "mint", world.agent, 1, by="funder")
     assert run("funder", line).status == 0
 
     data = TypedTransaction.from_bytes(HexBytes(withheld[0])).as_dict()["data"]
@@ -184,7 +184,7 @@ def test_a_row_that_goes_stale_on_the_way_is_reported(world):
 @pytest.mark.parametrize("version", ["1", "2", "2.2"])
 def test_a_deposit_by_authorization_needs_no_ether(world, version):
     token = world.create("UsdcLike", "USDC", "USDC", version)
-    world.poke("UsdcLike", token, "mint", world.gasless, 5 * 10**6)
+    world.poke(token, "mint", world.gasless, 5 * 10**6)
     sponsor = Wallet(world.node, world.keys["stranger"])
     assert world.client("gasless", courier=sponsor).deposit(token, "5", reference="a").free == 5e6
 
@@ -200,8 +200,8 @@ def test_a_domain_that_does_not_match_falls_back_to_approve(world, faulty):
 
 
 def test_approval_is_exact_and_goes_through_zero(world):
-    world.poke("OddToken", world.odd, "approve", world.escrow, 1, by="funder")
-    world.poke("OddToken", world.odd, "setFault", 1, "0x" + "00" * 20)  # no return value
+    world.poke(world.odd, "approve", world.escrow, 1, by="funder", abi="OddToken")
+    world.poke(world.odd, "setFault", 1, "0x" + "00" * 20, abi="OddToken")  # no return value
     for _ in range(2):
         funds = world.client("funder").deposit(world.odd, "0.5", reference="odd")
         allowed = world.ask(world.odd, "allowance", world.funder, world.escrow)
@@ -209,7 +209,7 @@ def test_approval_is_exact_and_goes_through_zero(world):
 
 
 def test_a_token_that_takes_a_fee_is_refused_in_words(world):
-    world.poke("OddToken", world.odd, "setFault", 7, "0x" + "00" * 20)
+    world.poke(world.odd, "setFault", 7, "0x" + "00" * 20, abi="OddToken")
     with pytest.raises(Refused, match="did not deliver the exact amount"):
         world.client("funder").deposit(world.odd, "1", reference="odd")
 

@@ -1,51 +1,46 @@
 """One node for all the sender's tests, put back after each, and a book with a hiring budget."""
 
 import time
-from types import SimpleNamespace
+from pathlib import Path
 
 import pytest
 
 import servers
+import worlds
 from claimbook import (
     Book,
-    Client,
     Escrow,
     GasLimits,
-    Key,
     Mandate,
     Node,
     Offer,
     Sender,
-    Wallet,
-    deploy,
     hiring_grant,
 )
-from claimbook.bridge.abi import contract
 from claimbook.bridge.checking.audit import Audit
 from claimbook.bridge.nodes.node import Patience
+from claimbook.bridge.parties.times import DAY
 from claimbook.bridge.sending import attempts, operations
 from claimbook.bridge.syncing.sync import Bridge
 from claimbook.budgets import Budgets, found
 from claimbook.ledger.budgets import state
 from claimbook.ledger.records import history
 from proxy import proxy
+from worlds import USDC
 
 NAMES = "funder", "agent", "verifier", "stranger", "manager", "boss", "notary", "ann", "ben"
 SECRETS = {name: f"{number:02x}" * 32 for number, name in enumerate(NAMES, 1)}
-USDC = 10**6
-DAY = 86_400
 
 
-class World(SimpleNamespace):
+class World(worlds.World):
     """The chain, a book, and each name's address. `manager` is the sender, and `boss` hires."""
 
     def now(self):
         return time.time() + self.skew
 
-    def wait(self, hours):
-        self.skew += int(hours * 3600)
-        self.anvil.call("evm_increaseTime", int(hours * 3600))
-        self.mine()
+    def wait(self, seconds):
+        self.skew += seconds
+        super().wait(seconds)
 
     def mine(self, blocks=1):
         self.anvil.call("anvil_mine", blocks)
@@ -79,9 +74,6 @@ class World(SimpleNamespace):
             clock=self.now,
         )
 
-    def client(self, name, **options):
-        return Client(self.node, self.escrow, self.keys[name], **options)
-
     def offer(self, reference="logo", **changes):
         usual = {"beneficiary": self.agent, "amount": "60", "deadline": "3d"}
         judging = {"verifier": self.verifier, "silence": "pays"}
@@ -112,8 +104,7 @@ class World(SimpleNamespace):
         return self.client("funder").escrow.deposit(self.march).locked / USDC
 
     def sent(self):
-        """The pool counts too, since a transaction is mined only a moment after it is sent."""
-        return int(self.anvil.call("eth_getTransactionCount", self.manager, "pending"), 16)
+        return self.sent_by(self.manager)
 
     def attempts(self, operation):
         with self.book.reading() as store:
@@ -122,14 +113,6 @@ class World(SimpleNamespace):
     def operations(self):
         with self.book.reading() as store:
             return operations.select(store, "id > 0 ORDER BY id")
-
-    def poke(self, name, address, function, *arguments, by="stranger"):
-        data = contract(name).call(function, *arguments)
-        assert not Wallet(self.node, self.keys[by]).transact(address, data).reverted
-
-    def create(self, name, *arguments):
-        data = contract(name).deployment(*arguments)
-        return Wallet(self.node, self.keys["stranger"]).transact(None, data).contract_address
 
     def findings(self, change=lambda records: records):
         """What a replay finds in the history, which a test may change on its way there."""
@@ -143,14 +126,8 @@ class World(SimpleNamespace):
 @pytest.fixture(scope="package")
 def _chain():
     with servers.anvil() as anvil:
-        keys = {name: Key(secret) for name, secret in SECRETS.items()}
-        world = World(anvil=anvil, node=Node(anvil.url), keys=keys)
-        for name, key in keys.items():
-            setattr(world, name, key.address)
-            anvil.call("anvil_setBalance", key.address, hex(10**21))
-        world.escrow = deploy(world.node, keys["stranger"])
-        world.usdc = world.create("UsdcLike", "USD Coin", "USDC", "2")
-        world.poke("UsdcLike", world.usdc, "mint", world.funder, 1000 * USDC)
+        world = World(anvil, SECRETS, Path("jobs"))
+        world.poke(world.usdc, "mint", world.funder, 1000 * USDC)
         world.march = world.client("funder").deposit(world.usdc, "300", reference="march").id
         world.client("funder").appoint(world.march, world.manager)
         world.bridge = Bridge(world.node, world.escrow)
@@ -164,21 +141,16 @@ def world(_chain, book_url, tmp_path, monkeypatch):
     Whatever a test does, the history must replay with no finding afterwards.
     """
     monkeypatch.chdir(tmp_path)
-    world = World(**vars(_chain), skew=0, url=book_url)
-    snapshot = world.anvil.call("evm_snapshot")
-    try:
-        with Book.open(book_url, create=True) as world.book:
-            found(world.book, world.keys["notary"], [world.ann, world.ben])
-            with Budgets(world.book, world.keys["notary"], world.now) as world.budgets:
-                world.sync()
-                world.sender()
-                world.budget = world.grant(world.mandate().signed(world.keys["funder"]))
-                yield world
-            assert world.findings() == []
-    finally:
-        world.drop()
-        world.anvil.call("evm_setAutomine", True)
-        world.anvil.call("evm_revert", snapshot)
+    world = _chain
+    world.skew, world.url = 0, book_url
+    with world.anvil.undone(), Book.open(book_url, create=True) as world.book:
+        found(world.book, world.keys["notary"], [world.ann, world.ben])
+        with Budgets(world.book, world.keys["notary"], world.now) as world.budgets:
+            world.sync()
+            world.sender()
+            world.budget = world.grant(world.mandate().signed(world.keys["funder"]))
+            yield world
+        assert world.findings() == []
 
 
 @pytest.fixture

@@ -10,8 +10,7 @@ from claimbook.bridge.abi import contract, to_hex
 from claimbook.bridge.parties.agreements import hash_reference, job_file
 from claimbook.bridge.terms import Consent
 from claimbook.ledger.budgets.requests import SENDER, Dispatch, Grant, Hiring, Reconcile, Reserve
-
-sqlite_only = pytest.mark.parametrize("book_url", ["sqlite"], indirect=True)
+from worlds import sqlite_only
 
 
 def spend(world, budget, held, cost=None):
@@ -110,7 +109,7 @@ def test_a_wallet_is_asked_by_erc_1271(world):
         world.anvil.call("eth_sendTransaction", fields)
         world.sync()
 
-    world.poke("UsdcLike", world.usdc, "mint", wallet, 500)
+    world.poke(world.usdc, "mint", wallet, 500)
     execute("UsdcLike", world.usdc, "approve", world.escrow, 500)
     execute("Escrow", world.escrow, "deposit", world.usdc, 500, hash_reference("x"), Consent())
     mandate = world.mandate(deposit=world.client("funder").escrow.deposit_id(wallet, "x"))

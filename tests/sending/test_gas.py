@@ -6,14 +6,15 @@ import pytest
 
 from claimbook import Refused, Stage, Unavailable, Wallet
 from claimbook.bridge.abi import from_hex, to_hex
+from claimbook.bridge.parties.times import HOUR
 from claimbook.bridge.sending.attempts import GWEI, GasCapReached
 from node_faults import CALL, on, when
 from proxy import HangUp, RpcError
+from worlds import sqlite_only
 
 ORACLE = "0x420000000000000000000000000000000000000f"
 GET_L1_FEE, GET_OPERATOR_FEE = "0x49948e0e", "0x275aedd2"
 FINNEY = 10**15
-sqlite_only = pytest.mark.parametrize("book_url", ["sqlite"], indirect=True)
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def test_the_daily_gas_cap_holds_across_senders(world):
     with pytest.raises(GasCapReached, match="reached its daily"):
         world.hire(world.sender(daily_gas=cap), "two", amount="10")
     assert (len(world.operations()), world.law()) == (1, (0, 0, 0))
-    world.wait(24)
+    world.wait(24 * HOUR)
     world.hire(world.sender(daily_gas=cap), "two", amount="10")
     assert world.law() == (0, 0, 10)
 

@@ -14,15 +14,16 @@ from types import SimpleNamespace
 import pytest
 
 from claimbook import Book, Refused, Stage
+from claimbook.bridge.parties.times import HOUR
 from claimbook.bridge.sending import operations
 from claimbook.bridge.sending.attempts import GWEI
 from claimbook.ledger.budgets.decisions import Denied
 from claimbook.ledger.budgets.requests import Commit
 from node_faults import answers, fails, on
 from proxy import HangUp, RpcError
+from worlds import sqlite_only
 
 SEND, COUNT = "eth_sendRawTransaction", "eth_getTransactionCount"
-sqlite_only = pytest.mark.parametrize("book_url", ["sqlite"], indirect=True)
 
 
 def states(moved):
@@ -211,7 +212,7 @@ def test_a_dropped_transaction_keeps_its_hold_and_is_sent_again(world, faulty):
     faulty.faults = [on(SEND, answers("0x" + "00" * 32))]
     sender = world.sender(faulty.node)
     world.hire(sender)
-    world.wait(24)
+    world.wait(24 * HOUR)
     assert (world.conclude(sender), world.law()) == ([], (0, 0, 60))
     faulty.faults = []
     assert states(world.conclude(sender)) == [Stage.LOCKED]

@@ -7,10 +7,11 @@ import pytest
 from claimbook import Escrow, GasLimits, Refused, Sender, Stage, Unavailable
 from claimbook.bridge.abi import checksummed
 from claimbook.bridge.parties import signing
+from claimbook.bridge.parties.times import HOUR
 from node_faults import CALL, answers, fails, on, when
 from proxy import HangUp
+from worlds import sqlite_only
 
-sqlite_only = pytest.mark.parametrize("book_url", ["sqlite"], indirect=True)
 LOST = on("eth_sendRawTransaction", fails(HangUp()))
 
 
@@ -100,7 +101,7 @@ def test_a_cancelled_step_is_open_while_its_signature_works(world, faulty, someo
     assert world.conclude(sender) == []
     if someone_sends_it:
         world.client("stranger").relay([call])
-    world.wait(2)
+    world.wait(2 * HOUR)
     assert states(world.conclude(sender)) == [Stage.EXECUTED if someone_sends_it else Stage.VOID]
 
 
@@ -109,16 +110,16 @@ def test_the_keeper_sends_timeouts_and_collections(world):
     jobs, _ = funder.lock_many(world.march, [world.offer("silent"), world.offer("idle")])
     funder.lock(world.march, world.offer("later", deadline="30d"))
     world.client("agent").claim(jobs[0])
-    world.poke("UsdcLike", world.usdc, "setBlocked", world.agent, True)
-    world.wait(73)
+    world.poke(world.usdc, "setBlocked", world.agent, True)
+    world.wait(73 * HOUR)
     world.sync()
     for _ in range(3):  # the collection keeps failing
-        world.wait(1 / 60)
+        world.wait(60)
         world.conclude(sender)
     assert (world.sent(), world.locked()) == (1, 120)
 
-    world.poke("UsdcLike", world.usdc, "setBlocked", world.agent, False)
-    world.wait(1 / 60)
+    world.poke(world.usdc, "setBlocked", world.agent, False)
+    world.wait(60)
     world.conclude(sender)
     assert (states(world.operations()), world.locked()) == ([Stage.EXECUTED] * 2, 60)
 
@@ -126,13 +127,13 @@ def test_the_keeper_sends_timeouts_and_collections(world):
 @sqlite_only
 def test_a_collection_that_fails_only_on_chain_waits(world, faulty):
     def block(blocked):
-        world.poke("UsdcLike", world.usdc, "setBlocked", world.agent, blocked)
+        world.poke(world.usdc, "setBlocked", world.agent, blocked)
 
     job = world.client("funder").lock(world.march, world.offer(claim_optional=True))
     block(True)
     world.client("verifier").verdict(job, "all")
     block(False)
-    world.wait(1)
+    world.wait(HOUR)
     world.sync()
     faulty.faults = [LOST]
     world.sender(faulty.node, keeper=True).tick()
@@ -141,10 +142,10 @@ def test_a_collection_that_fails_only_on_chain_waits(world, faulty):
     block(False)
     sender = world.sender(keeper=True)
     for _ in range(3):
-        world.wait(1 / 60)
+        world.wait(60)
         world.conclude(sender)
     assert states(world.operations()) == [Stage.VOID]
-    world.wait(1)
+    world.wait(HOUR)
     world.conclude(sender)
     assert (world.sent(), world.locked()) == (2, 0)
 
@@ -160,10 +161,10 @@ def test_a_node_that_has_lost_the_escrow_means_try_again(world, faulty):
 
 @sqlite_only
 def test_a_stranger_gets_no_gas_from_the_keeper(world):
-    world.poke("UsdcLike", world.usdc, "mint", world.stranger, 10**8)
+    world.poke(world.usdc, "mint", world.stranger, 10**8)
     stranger = world.client("stranger")
     stranger.lock(stranger.deposit(world.usdc, "100", reference="mine").id, world.offer())
-    world.wait(73)
+    world.wait(73 * HOUR)
     world.sync()
     world.sender(keeper=True).tick()
     assert world.operations() == []

@@ -8,13 +8,13 @@ import sys
 import pytest
 
 from claimbook import BadInput, Book, Broken, Refused, Source, Stage, review
+from claimbook.bridge.parties.times import HOUR
 from claimbook.bridge.sending import nonces
 from claimbook.bridge.syncing.cursor import halt
 from claimbook.ledger import copying
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.budgets.requests import Dispatch, Reserve, Retain
-
-sqlite_only = pytest.mark.parametrize("book_url", ["sqlite"], indirect=True)
+from worlds import sqlite_only
 
 
 def listed(world):
@@ -40,10 +40,10 @@ def test_each_kind_is_listed_oldest_first_and_has_a_way_out(world, run):
     late = funder.lock(world.march, world.offer("late", deadline="2h"))
     owed = funder.lock(world.march, world.offer("owed", claim_optional=True))
     budget, (lost, doubted) = retained(world, 2)
-    world.wait(1)
-    world.poke("UsdcLike", world.usdc, "setBlocked", world.agent, True)
+    world.wait(HOUR)
+    world.poke(world.usdc, "setBlocked", world.agent, True)
     world.client("verifier").verdict(owed, "all")
-    world.wait(2)
+    world.wait(2 * HOUR)
     world.sync()
     halt(world.book, Source(31337, world.escrow), "another hash")
 
@@ -67,7 +67,7 @@ def test_each_kind_is_listed_oldest_first_and_has_a_way_out(world, run):
     assert "nonce 1" in run(f"review resume {ids['sender']}")
     run(f"review expire {late.id}", by="ben")
     run(f"review collect {owed.id}", status=1)
-    world.poke("UsdcLike", world.usdc, "setBlocked", world.agent, False)
+    world.poke(world.usdc, "setBlocked", world.agent, False)
     run(f"review collect {owed.id}")
     assert "committed 0.80 USDC" in run(f"review commit {lost}", by="ben")
     with world.book.reading() as store:

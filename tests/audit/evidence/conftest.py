@@ -84,9 +84,8 @@ def world(_world, tmp_path, monkeypatch):
     """A chain with an escrow and two empty anchor logs, and each name's address."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CLAIMBOOK_BOOK_KEY", SECRETS["first"])
-    snapshot = _world.anvil.call("evm_snapshot")
-    yield _world
-    _world.anvil.call("evm_revert", snapshot)
+    with _world.anvil.undone():
+        yield _world
 
 
 @pytest.fixture
