@@ -97,6 +97,15 @@ def test_a_spender_reserves_and_only_its_meter_closes(served, bot):
     assert (shown["available"], shown["committed"], shown["outstanding"]) == ("4.79", "0.21", "0")
 
 
+def test_an_overspent_budget_says_by_how_much(served, bot):
+    budget = served.budget("bot")
+    hold = bot("reserve", budget=budget, amount="1", request_key="dear")
+    served.service.budgets.decide(Dispatch(hold["id"]), by="gateway")
+    served.service.budgets.reconcile(hold["id"], "7.50")
+    shown = bot("show_budget", budget=budget)
+    assert (shown["status"], shown["available"], shown["deficit"]) == ("overspent", "0", "2.50")
+
+
 def test_anothers_budget_looks_like_none(served, bot):
     theirs, hiring, records = served.budget("other"), served.mandate("other"), served.records()
     assert {theirs, hiring}.isdisjoint(each["id"] for each in bot("list_budgets")["items"])

@@ -214,3 +214,19 @@ def test_what_is_overdue_awaits_its_funder(world):
     world.wait(3 * 3600)
     world.look()
     assert steps(world, "funder", job.id) == ["expire"]
+
+
+def test_an_overspent_budget_says_by_how_much_and_starts_nothing(world):
+    def decide(kind, **fields):
+        return world.ask("agent", "POST", "/api/holds", {"type": kind, **fields})
+
+    budget = world.grant("bot", world.agent, 100)
+    reserve = {"budget": budget, "amount": "10", "seconds": 999}
+    hold = decide("reserve", **reserve).json()["position"]
+    assert decide("dispatch", hold=hold).status == 200
+    assert decide("reconcile", hold=hold, cost="130").status == 200
+    shown = world.get("agent", f"/api/budgets/{budget}")
+    assert (shown["status"], shown["withheld"], shown["deficit"]) == ("overspent", "90", "30")
+    refusal = decide("reserve", **reserve)
+    assert refusal.status == 409
+    assert refusal.json()["receipt"]["outcome"]["refused"] == "overspent"

@@ -10,7 +10,10 @@ from claimbook.mcp.shapes import Budget, BudgetForm, Hold, PageForm, ReserveForm
 from claimbook.service.answers import BudgetView, HoldView
 from claimbook.service.client import Remote
 
-_AMOUNTS = "ceiling", "available", "shared", "withheld", "committed", "retained", "outstanding"
+_AMOUNTS = (
+    *("ceiling", "available", "shared", "withheld", "deficit"),
+    *("committed", "retained", "outstanding"),
+)
 
 
 def list_budgets(service: Remote, form: PageForm) -> Page[Budget]:

@@ -190,6 +190,8 @@ class Budget(Shape):
     """Given to budgets below it."""
     withheld: str
     """For calls that cost more than their holds."""
+    deficit: str
+    """What such calls cost beyond all that it had. While that is not 0, it is `overspent`."""
     committed: str
     retained: str
     """For calls whose outcome is unknown."""

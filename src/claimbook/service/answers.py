@@ -148,6 +148,8 @@ class BudgetView(Shape):
     available: Minor
     shared: Minor
     withheld: Minor
+    deficit: Minor
+    """The overruns that its own money has not covered. While there are any, it is `overspent`."""
     reserved: Minor
     committed: Minor
     released: Minor
