@@ -48,7 +48,9 @@ class _Named(msgspec.Struct):
 def find(cut: Cut, name: str) -> Found:
     """An allocation of which the viewer is a party, oversees the deposit, or did the hiring."""
     for found in load(cut, [name]):
-        if _roles(found.life, cut.viewer.name) or cut.oversees(found.deposit) or _hired(cut, name):
+        if cut.viewer.reaches(found.deposit.source.chain) and (
+            _roles(found.life, cut.viewer.name) or cut.oversees(found.deposit) or _hired(cut, name)
+        ):
             return found
     raise Missing("allocation")
 
@@ -66,7 +68,8 @@ def of_deposit(cut: Cut, name: str, after: str | None, limit: int) -> Page[Alloc
     locks = [position for position, kind in records if kind == "locked"][: limit + 1]
     select = "SELECT id, position FROM allocation WHERE position = ANY(?)"
     found: dict[str, int] = dict(cut.store.query(select, locks or [0]))
-    found |= {e.id: UNBOOKED + e.sequence for e in held.pending if type(e.fact) is facts.Locked}
+    unbooked = (event for event in held.pending if type(event.fact) is facts.Locked)
+    found |= {event.id: cut.stand_in(held.source, event) for event in unbooked}
     page = _newest(cut, found, before, limit)
     if page.next is None and len(records) == RECORDS_A_PAGE:
         return Page[AllocationView](items=page.items, next=str(records[-1][0]))
@@ -85,19 +88,20 @@ def open_on(cut: Cut, name: str, after: str | None, limit: int) -> Page[Allocati
 def of_beneficiary(cut: Cut, after: str | None, limit: int) -> Page[AllocationView]:
     """All that was ever locked for the viewer, newest first."""
     name, (before,) = cut.viewer.name, place(after, 2 * UNBOOKED)
-    select = "SELECT id, position FROM allocation"
-    found: dict[str, int] = dict(newest(cut.store, select, "beneficiary", name, before, limit + 1))
+    select, reached = "SELECT id, position FROM allocation", cut.within(cut.viewer.reaches)
+    rows = newest(cut.store, select, "beneficiary", name, before, limit + 1, only=reached)
+    found: dict[str, int] = dict(rows)
     for tail in cut.tails:
         for each in tail.allocations_of.get(name, ()):
             life = tail.lives[each]
             if lock_of(life).job.beneficiary == name and not cut.is_final(tail.source, life[0]):
-                found[each] = UNBOOKED + life[0].sequence
+                found[each] = cut.stand_in(tail.source, life[0])
     return _newest(cut, found, before, limit)
 
 
 def pending(cut: Cut, limit: int) -> list[EventView]:
     """The newest events that are not final, of all that the viewer has a part in."""
-    name, operator = cut.viewer
+    name, operator, _ = cut.viewer
     events: dict[tuple[int, Source, int], tuple[str, facts.Event]] = {}
     for tail in cut.tails:
         own = tail.by_deposit if operator else tail.deposits_of.get(name, {})
@@ -124,21 +128,24 @@ def by_deadline(
     A search is a table, a condition that one of its indexes serves, and that condition's values.
     The book's deadline is out of date for the allocations that are `touched` by a tail.
     """
-    lives = {name: life for tail in cut.tails for name, life in tail.lives.items()}
+    tails = {name: tail for tail in cut.tails for name in tail.lives}
     touched = list(touched)
     select = "SELECT id, position FROM allocation WHERE id = ANY(?)"
     positions: dict[str, int] = dict(cut.store.query(select, touched)) if touched else {}
     order: dict[str, Order] = {}
     for name in touched:
-        if it := played(lives[name]).allocations.get(name):
-            order[name] = it.due, positions.get(name, UNBOOKED + lives[name][0].sequence)
+        source, life = tails[name].source, tails[name].lives[name]
+        if it := played(life).allocations.get(name):
+            order[name] = it.due, positions.get(name, cut.stand_in(source, life[0]))
+    its = "(SELECT {} FROM allocation WHERE position = listed.position)"
+    reached = cut.within(cut.viewer.reaches, its.format("journal"))
     bounds = [("(due, position) > (?, ?)", start)]
     if cut.store.dialect == "sqlite":  # which would walk all that share the deadline: see `newest`
         bounds = [("due = ? AND position > ?", start), ("due > ?", start[:1])]
     for (table, where, *values), (bound, its_values) in product(searches, bounds):
         rows = cut.store.query(
-            "SELECT (SELECT id FROM allocation WHERE position = listed.position), due, position"
-            f" FROM {table} listed WHERE {where} AND {bound} ORDER BY due, position LIMIT ?",
+            f"SELECT {its.format('id')}, due, position FROM {table} listed"
+            f" WHERE {where} AND {bound} AND {reached} ORDER BY due, position LIMIT ?",
             *(*values, *its_values, limit + 1 + len(positions)),
         )
         order |= {name: tuple(rest) for name, *rest in rows if name not in positions}

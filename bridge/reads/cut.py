@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from claimbook.bridge.parties import sentences
 from claimbook.bridge.parties.money import Token
 from claimbook.bridge.reads.shapes import AssetView, EventView
 from claimbook.bridge.reads.tail import Tail
-from claimbook.bridge.syncing.cursor import Source
+from claimbook.bridge.syncing.cursor import Source, sources
 from claimbook.bridge.syncing.postings import KINDS
 from claimbook.bridge.terms import funder_of
 from claimbook.ledger import credentials
@@ -25,7 +25,7 @@ from claimbook.ledger.errors import BadInput, Refused
 from claimbook.ledger.store import Row, Store
 
 UNBOOKED = 2**52
-"""Added to an event's sequence number, it stands in for a position, and sorts after all of them."""
+"""Above every position. `Cut.stand_in` counts from here."""
 
 
 class Missing(Refused):
@@ -40,6 +40,13 @@ class Viewer(NamedTuple):
 
     name: str
     operator: bool = False
+    chain: int | None = None
+    """The only one on which it has authority, if it is a contract wallet: at the same address on
+    another chain, that may have other owners. A key is the same party on all of them."""
+
+    def reaches(self, chain: int) -> bool:
+        """Whether its authority holds on this chain."""
+        return self.chain in (None, chain)
 
 
 class Held(NamedTuple):
@@ -73,6 +80,8 @@ class Cut:
 
     def __init__(self, store: Store, tails: Sequence[Tail], viewer: Viewer) -> None:
         self.store, self.viewer = store, viewer
+        tails = [tail for tail in tails if viewer.reaches(tail.source.chain)]
+        self._order = sorted(tail.source for tail in tails)
         # A chain that mines on demand stands still, and a development chain may run ahead.
         self.now = max([int(time.time()), *(tail.time for tail in tails)])
         self._booked = {tail.source: self._sequence(tail.source) for tail in tails if tail.events}
@@ -83,14 +92,38 @@ class Cut:
         """Whether the book holds an event that came from it or from a tail."""
         return event.sequence <= self._booked.get(source, event.sequence)
 
-    def reads_for(self, address: str) -> bool:
-        """Whether the viewer sees the deposits of which this address is the funder."""
-        name, operator = self.viewer
-        return operator or name == address or credentials.reads(self.store, name, address)
+    def stand_in(self, source: Source, event: Event) -> int:
+        """In place of a position, for an event of a tail. No other escrow's has the same."""
+        return UNBOOKED + event.sequence * len(self._order) + self._order.index(source)
+
+    def reads_for(self, funder: str, chain: int) -> bool:
+        """Whether the viewer sees a funder's deposits on a chain."""
+        viewer = self.viewer
+        if not viewer.reaches(chain):
+            return False
+        if viewer.operator or viewer.name == funder:
+            return True
+        return not credentials.chains_read(self.store, viewer.name, funder).isdisjoint(
+            (None, chain)
+        )
+
+    def within(self, sees: Callable[[int], bool], journal: str = "journal") -> str:
+        """A condition in SQL: that a row's `journal` is on a chain that is seen.
+
+        A list must leave the others out before it is paged, or its `next` would tell of them. No
+        index serves this condition, so it never draws a search away from the one that sorts it.
+        """
+        followed = sources(self.store)
+        hidden = [str(key) for key, source in followed.items() if not sees(source.chain)]
+        if len(hidden) == len(followed):
+            return "FALSE"
+        return f"{journal} NOT IN ({','.join(hidden)})" if hidden else "TRUE"
 
     def oversees(self, deposit: Held) -> bool:
         """Whether the viewer sees a deposit, and all that is locked on it."""
-        return self.viewer.name == deposit.manager or self.reads_for(funder_of(deposit.id))
+        chain = deposit.source.chain
+        manages = self.viewer.name == deposit.manager and self.viewer.reaches(chain)
+        return manages or self.reads_for(funder_of(deposit.id), chain)
 
     def deposit(self, name: str) -> Held:
         """A deposit that the viewer may see."""
@@ -152,7 +185,13 @@ def asset_view(asset: Asset) -> AssetView:
 
 
 def newest(
-    store: Store, select: str, column: str, value: object, before: int, limit: int
+    store: Store,
+    select: str,
+    column: str,
+    value: object,
+    before: int,
+    limit: int,
+    only: str = "TRUE",
 ) -> list[Row]:
     """One value's rows before a position, newest first, by an index on (column, position).
 
@@ -163,7 +202,7 @@ def newest(
     if store.dialect == "postgresql":
         where, values = f"{column} >= ? AND ({column}, position) < (?, ?)", [value, value]
     order = f"ORDER BY {column} DESC, position DESC LIMIT ?"
-    return store.query(f"{select} WHERE {where} {order}", *values, before, limit)
+    return store.query(f"{select} WHERE {where} AND {only} {order}", *values, before, limit)
 
 
 def place(after: str | None, *start: int) -> tuple[int, ...]:

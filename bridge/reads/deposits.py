@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 from claimbook.bridge.checking.report import Amounts
 from claimbook.bridge.events import decode
@@ -25,23 +26,24 @@ def deposit(cut: Cut, name: str) -> DepositView:
 def deposits(cut: Cut, funder: str | None, after: str | None, limit: int) -> Page[DepositView]:
     """A funder's deposits, newest first. With none named, those that the viewer funds or manages,
     and for an operator all."""
-    (before,), (name, operator) = place(after, _END), cut.viewer
-    if funder and not cut.reads_for(funder):
-        return Page[DepositView](items=[], next=None)
+    (before,), (name, operator, _) = place(after, _END), cut.viewer
+    sees = partial(cut.reads_for, funder or name)
     everyones = operator and not funder
     sources: list[tuple[str, ...]] = [("substr(id, 1, 42) = ? AND", funder or name)]
     if not funder:
         sources = [("",)] if operator else [*sources, ("manager = ? AND", name)]
     found: dict[str, int] = {}
+    page = f"{cut.within(sees)} AND fund < ? ORDER BY fund DESC LIMIT ?"
     for where, *values in sources:
-        select = f"SELECT id, fund FROM deposit WHERE {where} fund < ? ORDER BY fund DESC LIMIT ?"
+        select = f"SELECT id, fund FROM deposit WHERE {where} {page}"
         found.update(cut.store.query(select, *values, before, limit + 1))
-    for tail in cut.tails:
+    for tail in (tail for tail in cut.tails if sees(tail.source.chain)):
         for each in tail.assets if everyones else tail.deposits_of.get(funder or name, ()):
             first = tail.by_deposit[each][0]
             new = each in tail.assets and not cut.is_final(tail.source, first)
-            if new and UNBOOKED + first.sequence < before and funder in (None, funder_of(each)):
-                found[each] = UNBOOKED + first.sequence
+            position = cut.stand_in(tail.source, first)
+            if new and position < before and funder in (None, funder_of(each)):
+                found[each] = position
     ids = sorted(found, key=found.__getitem__, reverse=True)
     held = cut.deposits(ids[:limit])
     shown = [held[each] for each in ids[:limit] if funder or cut.oversees(held[each])]

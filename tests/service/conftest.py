@@ -118,11 +118,10 @@ class World(worlds.World):
         signed = Mandate(book=book, verifiers=[self.verifier], **place, **terms)
         return signed.signed(self.keys["funder"]).model_dump(mode="json")
 
-    def grant(self, spender, meter, ceiling=10**7):
+    def grant(self, spender, meter, ceiling=10**7, chain=31337):
         with self.book.reading() as store:
-            [(asset,)] = store.query(
-                "SELECT id FROM asset WHERE (chain, token) = (31337, ?)", self.usdc
-            )
+            select = "SELECT id FROM asset WHERE chain = ? ORDER BY id LIMIT 1"
+            [(asset,)] = store.query(select, chain)
         terms = {"asset": asset, "ceiling": str(ceiling), "expires": int(time.time()) + 10**7}
         body = {"type": "grant", "spender": spender, "meter": meter, **terms}
         return self.ask("ann", "POST", "/api/budgets", body).json()["position"]

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -15,6 +16,7 @@ from claimbook.bridge.abi import contract
 from claimbook.bridge.checking.anchors import anchor
 from claimbook.bridge.parties.deployment import deploy_anchor_log
 from claimbook.bridge.syncing.sync import Bridge
+from claimbook.ledger import credentials
 from proxy import HttpReply, proxy
 
 OTHER = 7
@@ -38,7 +40,7 @@ def twin(world):
         for name in "funder", "agent", "manager", "ann":
             anvil.call("anvil_setCode", keys[name].address, ACCEPTS_ALL)
         anvil.finalize()
-        yield SimpleNamespace(anvil=anvil, node=node, deposit=deposit, job=job)
+        yield SimpleNamespace(anvil=anvil, node=node, funder=funder, deposit=deposit, job=job)
 
 
 @pytest.fixture(scope="module")
@@ -59,8 +61,8 @@ def both(world, twin):
     ids = {"deposit": world.march, "allocation": job["subject"], "operation": operation}
     with serving(world.service(more=[bridge])) as url:
 
-        def ask(who, method, path, body=None):
-            return world.ask(tokens.get(who, who), method, f"/api/{path}", body, url=url)
+        def ask(who, method, path, body=None, **headers):
+            return world.ask(tokens.get(who, who), method, f"/api/{path}", body, url=url, **headers)
 
         tokens = {}
         for name in "funder", "agent", "manager", "ann":
@@ -97,6 +99,31 @@ def test_a_contract_wallet_reads_nothing_on_another_chain(world, both):
         assert both.ask(f"other {who}", "GET", f"statement?{query}").status == status
 
 
+def walk(both, who, path):
+    """A list in pages of one."""
+    pages, path = [], f"{path}{'&' if '?' in path else '?'}limit=1"
+    while not pages or pages[-1]["next"]:
+        after = f"&after={pages[-1]['next']}" if pages else ""
+        pages.append(both.ask(who, "GET", path + after).json())
+    return [page["items"] for page in pages]
+
+
+def test_where_a_page_ends_tells_nothing_of_another_chain(world, both):
+    world.grant(world.funder, world.agent)
+    world.deposit("april")
+    world.finalize()
+    for who, path, count in (
+        ("funder", "deposits", 1),
+        ("funder", f"deposits?funder={world.funder}", 1),
+        ("manager", "deposits", 0),
+        ("agent", "allocations", 1),
+        ("agent", "work", 1),
+        ("funder", "budgets", 0),
+        ("agent", "budgets", 0),
+    ):
+        assert list(map(len, walk(both, f"other {who}", path))) == [count], (who, path)
+
+
 def test_it_changes_nothing_there_and_is_no_operator(world, both):
     deposit = {"token": world.usdc, "amount": "1", "reference": "new", "chain": 31337}
     job, ids = f"allocations/{both.ids['allocation']}", both.ids
@@ -128,6 +155,7 @@ def test_it_has_its_own_chain_and_so_have_its_readers(world, twin, both):
     keeper, rival = f"readers/{world.bookkeeper}", f"readers/{world.rival}"
     assert both.ask("other funder", "PUT", keeper).json()["changed"]
     assert seen("bookkeeper") == {twin.deposit}
+    assert len(walk(both, "bookkeeper", f"deposits?funder={world.funder}")) == 1
     for path, status in (
         (f"deposits/{world.march}", 404),
         (f"statement?funder={world.funder}", 404),
@@ -138,11 +166,46 @@ def test_it_has_its_own_chain_and_so_have_its_readers(world, twin, both):
     assert both.ask("funder", "PUT", rival).json()["changed"]
     assert not both.ask("other funder", "DELETE", rival).json()["changed"]
     assert [each["chain"] for each in both.ask("other funder", "GET", "readers").json()] == [OTHER]
-    assert seen("rival") == {twin.deposit, world.march}
+    assert seen("rival") == seen("funder") > {twin.deposit, world.march}
     assert reconcile(world.book, None).findings == []
     assert both.ask("funder", "DELETE", keeper).json()["changed"]  # the key speaks on every chain
     assert seen("bookkeeper") == set()
     assert reconcile(world.book, None).findings == []
+
+
+def test_it_is_not_told_who_lets_its_namesake_read_elsewhere(world, both):
+    with world.book.writing() as writer:
+        for funder, chain in (world.ben, 31337), (world.rival, OTHER), (world.gasless, 31337):
+            credentials.add_reader(writer, funder, world.agent, int(time.time()), chain)
+    assert len(walk(both, "agent", "funders")) == 3
+    [[only]] = walk(both, "other agent", "funders")
+    assert only["funder"] == world.rival
+
+
+def test_it_cannot_use_up_its_namesakes_idempotency_keys(world, both):
+    budget = world.grant(world.funder, world.agent, chain=OTHER)
+    for who, reserve in ("other funder", {"budget": budget}), ("funder", {}):
+        assert (
+            both.ask(who, "POST", "holds", both.reserve | reserve, Idempotency_Key="k").status
+            == 200
+        )
+
+    reader = f"readers/{world.arbiter}"
+    both.ask("funder", "PUT", reader)
+    assert not both.ask("other funder", "DELETE", reader, Idempotency_Key="k").json()["changed"]
+    assert both.ask("funder", "DELETE", reader, Idempotency_Key="k").json()["changed"]
+
+
+def test_pages_lose_nothing_where_two_escrows_give_one_number(world, twin, both):
+    [here] = world.lock(world.march, world.terms("tied"))
+    sequence = world.get("agent", f"/api/allocations/{here.id}")["events"][0]["sequence"]
+    offers = [Offer(**world.terms(f"tie {n}", amount="0.01")) for n in range(sequence)]
+    twin.anvil.call("anvil_setCode", world.funder, "0x")
+    last = twin.funder.lock_many(twin.deposit, offers)[0][-1]
+    for job in here, last:
+        world.until(lambda job=job: both.ask("agent", "GET", f"allocations/{job.id}").status == 200)
+    whole = both.ask("agent", "GET", "allocations").json()["items"]
+    assert [it["id"] for [it] in walk(both, "agent", "allocations")] == [it["id"] for it in whole]
 
 
 def test_it_anchors_on_the_chain_of_the_books_log(world, twin, both, tmp_path, monkeypatch):

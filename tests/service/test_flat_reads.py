@@ -1,5 +1,7 @@
 """A page costs the same for a huge deposit or funder as for a small one, in steps of SQLite."""
 
+from itertools import product
+
 import pytest
 
 from claimbook import Book
@@ -7,12 +9,13 @@ from claimbook.bridge.events import LINK_AT, decode
 from claimbook.bridge.reads import allocations, deposits, work
 from claimbook.bridge.reads.cut import Viewer, cut_of
 from claimbook.bridge.syncing import postings
-from claimbook.bridge.syncing.cursor import Source
+from claimbook.bridge.syncing.cursor import Source, follow
 
 
 def crowded(world, location, count):
     """One funder with this many deposits, and on the first as many open jobs for as many payees,
-    of which every other is claimed. The events are copies of real ones, under other ids."""
+    of which every other is claimed. The events are copies of real ones, under other ids.
+    The book follows a second chain too."""
     with world.book.reading() as store:
         select = "SELECT body FROM record WHERE kind = ? ORDER BY position LIMIT 1"
         real = {k: store.query(select, k)[0][0] for k in ("deposited", "locked", "claimed")}
@@ -32,6 +35,8 @@ def crowded(world, location, count):
             add("claimed", f"0x{n:064x}")
     book, source = Book.open(location, create=True), Source(31337, world.escrow)
     postings.post(book, source, events, lambda new: [("USDC", 6)] * len(new))
+    with book.writing() as writer:
+        follow(writer, Source(7, world.escrow))
     return book
 
 
@@ -46,6 +51,7 @@ def last_open(cut, deposit):
 def reads(world):
     return {
         "deposits": (world.funder, lambda cut: deposits.deposits(cut, None, None, 20)),
+        "another's": (world.rival, lambda cut: deposits.deposits(cut, world.funder, None, 20)),
         "deposit": (world.funder, lambda cut: deposits.deposit(cut, world.march)),
         "history": (world.funder, lambda cut: deposits.history(cut, world.march, None, 20)),
         "locked": (world.funder, lambda cut: allocations.of_deposit(cut, world.march, None, 20)),
@@ -67,9 +73,9 @@ def reads(world):
     }
 
 
-def cost(book, party, read):
+def cost(book, chain, party, read):
     steps = []
-    with cut_of(book, [], Viewer(party)) as cut:
+    with cut_of(book, [], Viewer(party, chain=chain)) as cut:
         cut.store._connection.set_progress_handler(lambda: steps.append(1), 10)
         read(cut)
     return len(steps)
@@ -88,5 +94,17 @@ def test_no_read_grows_with_the_book(seeded, tmp_path):
         crowded(seeded, tmp_path / "a", 800) as small,
         crowded(seeded, tmp_path / "b", 8000) as big,
     ):
-        for name, read in reads(seeded).items():
-            assert 0 < cost(big, *read) <= 1.2 * cost(small, *read), name
+        for chain, (name, read) in product((None, 31337), reads(seeded).items()):
+            assert 0 < cost(big, chain, *read) <= 1.2 * cost(small, chain, *read), (chain, name)
+
+
+def test_postgresql_keeps_lists_to_the_viewers_chain(seeded, postgres):
+    with crowded(seeded, postgres.new_database(), 30) as book:
+        for name in "deposits", "own", "work of the agent", "work of the verifier":
+            party, read = reads(seeded)[name]
+            pages = {}
+            for chain in None, 31337, 7:
+                with cut_of(book, [], Viewer(party, chain=chain)) as cut:
+                    page = read(cut)
+                pages[chain] = [each.id for each in page.items], page.next
+            assert pages[None] == pages[31337] != pages[7] == ([], None), name

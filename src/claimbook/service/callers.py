@@ -9,6 +9,7 @@ from fastapi import Depends, Request
 from fastapi.openapi.models import HTTPBearer
 from fastapi.security.base import SecurityBase
 
+from claimbook.bridge.reads.cut import Viewer
 from claimbook.ledger import credentials
 from claimbook.ledger.book import Book
 from claimbook.ledger.budgets.state import keyring
@@ -17,7 +18,6 @@ from claimbook.service import sessions
 from claimbook.service.limits import BYTES_A_WRITE, RateLimits, Throttle
 from claimbook.service.parts import Service
 from claimbook.service.problems import Trouble
-from claimbook.service.sight import Authority
 
 _LEASES_KEPT = 65_536
 
@@ -36,9 +36,13 @@ class Caller(NamedTuple):
     """For a contract wallet's session, the only chain on which it has authority."""
 
     @property
-    def viewer(self) -> Authority:
+    def viewer(self) -> Viewer:
         """As a reader of the book."""
-        return Authority(self.name, self.kind == "operator", self.chain)
+        return Viewer(self.name, self.kind == "operator", self.chain)
+
+    def own(self, key: str | None) -> str | None:
+        """Its Idempotency-Key, where whoever has its address on another chain cannot use it up."""
+        return key if self.chain is None else key and digest_of(f"{self.chain} {key}")
 
     def is_known(self, service: Service, funder: str) -> bool:
         """Whether the operator chose this caller, or the funder that it deals with.

@@ -78,7 +78,7 @@ class Attempt:
 
     def _hashed(self, caller: Caller) -> tuple[str, str]:
         hashed = self.service.hashed
-        return hashed(f"{caller.name} {self.key}".encode()), hashed(self.content)
+        return hashed(f"{caller.name} {caller.own(self.key)}".encode()), hashed(self.content)
 
 
 async def _attempt(request: Request, service: Served, key: KeyHeader = None) -> Attempt:

@@ -1,8 +1,8 @@
 """What a service is made of."""
 
 import hmac
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -14,6 +14,7 @@ from claimbook.bridge.nodes.node import Node
 from claimbook.bridge.parties.escrow import Escrow
 from claimbook.bridge.parties.keys import Key
 from claimbook.bridge.parties.times import HOUR
+from claimbook.bridge.reads.cut import Cut, Viewer, cut_of
 from claimbook.bridge.reads.tail import Watcher
 from claimbook.bridge.sending.sender import Sender
 from claimbook.bridge.syncing.cursor import Source, sources
@@ -27,7 +28,6 @@ from claimbook.log import log_status
 from claimbook.service import sessions
 from claimbook.service.limits import RateLimits
 from claimbook.service.problems import Trouble
-from claimbook.service.sight import Authority, Sight
 
 
 class Followed(NamedTuple):
@@ -140,12 +140,10 @@ class Service:
             raise Trouble("not-set-up", "this service does not follow that escrow")
         return self.followed[source].escrow
 
-    @contextmanager
-    def cut(self, viewer: Authority) -> Iterator[Sight]:
+    def cut(self, viewer: Viewer) -> AbstractContextManager[Cut]:
         """The book, and what is not final yet, for one viewer."""
         tails = [each.watcher.recent() for each in self.followed.values()]
-        with self.book.reading() as store:
-            yield Sight(store, tails, viewer)
+        return cut_of(self.book, tails, viewer)
 
     def has_budgets(self, name: str) -> bool:
         """Whether someone spends, meters or granted any budget."""

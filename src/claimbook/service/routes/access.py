@@ -1,17 +1,21 @@
 """Signing in and out, and a funder's readers."""
 
 import time
+from collections.abc import Iterator
 from importlib.metadata import version
+from itertools import islice
 
 from fastapi import APIRouter, Request
 
-from claimbook.bridge.reads.cut import asset_view, place
+from claimbook.bridge.reads import deposits
+from claimbook.bridge.reads.cut import Viewer, asset_view, place
 from claimbook.bridge.reads.shapes import Page
 from claimbook.bridge.syncing.cursor import sources
 from claimbook.ledger import assets, credentials
 from claimbook.ledger.budgets.state import keyring
 from claimbook.ledger.credentials import LEASE_SECONDS, Leave
 from claimbook.ledger.errors import BadInput, Refused, Unavailable
+from claimbook.ledger.store import Store
 from claimbook.ledger.writer import Writer
 from claimbook.service import sessions
 from claimbook.service.answers import (
@@ -106,8 +110,7 @@ def add_reader(reader: Party, caller: SignedIn, service: Served, once: Once) -> 
     """Let an address read the caller's deposits, their allocations and their statements."""
     _require_wallet(caller)
     with service.cut(caller.viewer) as cut:
-        own = cut.funded_by(caller.name, None, 1)
-        if not (own.items or own.next):
+        if not deposits.deposits(cut, caller.name, None, 1).items:
             raise Refused("only a funder has readers: make a deposit first")
 
     def add(writer: Writer, now: int) -> bool:
@@ -133,13 +136,9 @@ def funders(
 ) -> Page[ReadGrant]:
     """Who lets the caller read their deposits."""
     with service.book.reading() as store:
-        found = credentials.funders(store, caller.name, place(after, 0)[0], limit + 1)
+        found = list(islice(_leaves(store, caller.viewer, place(after, 0)[0]), limit + 1))
     return Page[ReadGrant](
-        items=[
-            _grant(it)
-            for _, it in found[:limit]
-            if it.chain is None or caller.viewer.reaches(it.chain)
-        ],
+        items=[_grant(it) for _, it in found[:limit]],
         next=str(found[limit - 1][0]) if len(found) > limit else None,
     )
 
@@ -154,6 +153,13 @@ def require_every_chain(caller: Reader, service: Served, request: Request) -> No
                     f"a contract wallet has authority on chain {caller.chain} alone, and that"
                     " statement covers others: ask for a deposit's, or use a token",
                 )
+
+
+def _leaves(store: Store, reader: Viewer, after: int) -> Iterator[tuple[int, Leave]]:
+    """Those that hold where the reader has authority, each after its position."""
+    while found := credentials.funders(store, reader.name, after, PAGE):
+        yield from ((at, it) for at, it in found if it.chain is None or reader.reaches(it.chain))
+        after = found[-1][0]
 
 
 def _identity(caller: Caller) -> Identity:

@@ -10,6 +10,7 @@ from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
 from claimbook.bridge.parties.times import parse_deadline
+from claimbook.bridge.reads import allocations
 from claimbook.bridge.reads.cut import Missing, asset_view, place
 from claimbook.bridge.reads.shapes import Page
 from claimbook.bridge.sending.mandates import Mandate, hiring_grant, mandate_of
@@ -112,7 +113,7 @@ def bind_budget(
     """Grant a budget on a job whose lock is final. Its beneficiary is the meter."""
     desk = service.budgets.desk
     with service.cut(caller.viewer) as cut:
-        deposit, now = cut.find(allocation).deposit, cut.now
+        deposit, now = allocations.find(cut, allocation).deposit, cut.now
     _require_known(service, caller, deposit.id)
     ask = metering_grant(
         *(service.book, deposit.source, allocation),
@@ -121,7 +122,7 @@ def bind_budget(
         ceiling=form.ceiling,
         expires=None if form.expires is None else parse_deadline(form.expires, now),
         calls=form.calls,
-        key=key,
+        key=caller.own(key),
     )
     return _answer(desk.decide(ask))
 
@@ -141,7 +142,7 @@ def grant_mandate(
     mandate.require_signed(node)  # first, so that no other refusal tells a stranger anything
     _require_known(service, caller, mandate.deposit)
     # The grant is made in the funder's name, whose own keys a spender must not be able to use up.
-    own_key = key and service.hashed(f"{caller.name} {key}".encode())
+    own_key = key and service.hashed(f"{caller.name} {caller.own(key)}".encode())
     return _answer(desk.decide(hiring_grant(service.book, node, mandate, own_key)))
 
 
@@ -158,12 +159,14 @@ def list_budgets(
             budget.id: budget
             for part in ("spender", "meter", "grantor")
             for budget in state.budgets(
-                store, f"{part} = ? AND {page}", caller.name, start, limit + 1
+                store,
+                f"{part} = ? AND {_reached(caller)} AND {page}",
+                caller.name,
+                start,
+                limit + 1,
             )
         }
-        return caller.viewer.within_reach(
-            _page(store, [found[key] for key in sorted(found)], limit)
-        )
+        return _page(store, [found[key] for key in sorted(found)], limit)
 
 
 @router.get("/budgets/{budget}")
@@ -195,17 +198,19 @@ def show_hold(hold: Position, caller: Reader, service: Served) -> HoldView:
 
 def line_for(store: Store, caller: Caller, budget: int, what: str) -> list[Budget]:
     """A budget after all those above it, if the caller has a part in any of them."""
-    for found in state.budgets(store, "id = ?", budget):
+    for found in state.budgets(store, f"id = ? AND {_reached(caller)}", budget):
         line = state.line(store, found)
         parts = {name for each in line for name in (each.grantor, each.spender, each.meter)}
-        if caller.kind == "operator" or (caller.name in parts and _reaches(store, caller, found)):
+        if caller.kind == "operator" or caller.name in parts:
             return line
     raise Missing(what)
 
 
-def _reaches(store: Store, caller: Caller, budget: Budget) -> bool:
-    select = "SELECT chain FROM asset WHERE id = ?"
-    return caller.chain is None or store.query(select, budget.asset)[0][0] == caller.chain
+def _reached(caller: Caller) -> str:
+    """A condition in SQL: that a budget is on a chain where the caller has authority."""
+    if caller.chain is None:
+        return "TRUE"
+    return f"(SELECT chain FROM asset WHERE asset.id = budget.asset) = {caller.chain:d}"
 
 
 async def _ask(request: Request, caller: Caller, decode: Any) -> Ask:
@@ -213,7 +218,7 @@ async def _ask(request: Request, caller: Caller, decode: Any) -> Ask:
         asked = decode(await request.body())
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise BadInput(f"the request is malformed: {error}") from None
-    return Ask(caller.name, asked, request.headers.get("idempotency-key"))
+    return Ask(caller.name, asked, caller.own(request.headers.get("idempotency-key")))
 
 
 async def _require_budgets(service: Service, caller: Caller, ask: Ask) -> None:

@@ -35,9 +35,7 @@ def list_deposits(
 ) -> Page[DepositView]:
     """The deposits that the caller funds or manages, newest first. An operator sees all."""
     with service.cut(caller.viewer) as cut:
-        if funder:
-            return cut.funded_by(funder, after, limit)
-        return deposits.deposits(cut, None, after, limit)
+        return deposits.deposits(cut, funder, after, limit)
 
 
 @router.get("/deposits/{deposit}")
@@ -80,14 +78,14 @@ def list_allocations(
 ) -> Page[AllocationView]:
     """All that was ever locked for the caller as beneficiary, newest first."""
     with service.cut(caller.viewer) as cut:
-        return caller.viewer.within_reach(allocations.of_beneficiary(cut, after, limit))
+        return allocations.of_beneficiary(cut, after, limit)
 
 
 @router.get("/allocations/{allocation}")
 def show_allocation(allocation: Id, caller: Reader, service: Served) -> AllocationView:
     """One allocation, with the steps that are open to the caller."""
     with service.cut(caller.viewer) as cut:
-        return cut.allocation(allocation)
+        return allocations.allocation(cut, allocation)
 
 
 @router.get("/work")
@@ -100,7 +98,7 @@ def work(
 ) -> Page[AllocationView]:
     """What awaits the caller in any role, by deadline."""
     with service.cut(caller.viewer) as cut:
-        return caller.viewer.within_reach(awaited.page(cut, address or caller.name, after, limit))
+        return awaited.page(cut, address or caller.name, after, limit)
 
 
 @router.get("/pending")
@@ -114,7 +112,7 @@ def pending(caller: Reader, service: Served, limit: Limit = PAGE) -> list[EventV
 def show_agreement(allocation: Id, caller: Reader, service: Served) -> Agreement:
     """The job file, if it is kept."""
     with service.cut(caller.viewer) as cut:
-        digest = lock_of(cut.find(allocation).life).job.agreement
+        digest = lock_of(allocations.find(cut, allocation).life).job.agreement
         return Agreement.model_validate_json(_note(cut.store, allocation, "agreement", digest))
 
 
@@ -124,7 +122,7 @@ def keep_agreement(
 ) -> Done:
     """Keep the job file of a lock that was made elsewhere, for its parties to read."""
     with service.cut(caller.viewer) as cut:
-        found = cut.find(allocation)
+        found = allocations.find(cut, allocation)
     # The hash alone is not enough: whoever locks can put any file's hash beside any terms.
     lock, stated = lock_of(found.life), (job.terms, job.job, job.token, (job.chain, job.escrow))
     if stated != (lock.terms, lock.job, found.deposit.asset.token, found.deposit.source):
@@ -138,7 +136,7 @@ def keep_agreement(
 def show_result(allocation: Id, caller: Reader, service: Served) -> ResultView:
     """What the beneficiary said of the work that it claimed, if that is kept."""
     with service.cut(caller.viewer) as cut:
-        digest = cut.allocation(allocation).result or ""
+        digest = allocations.allocation(cut, allocation).result or ""
         text = _note(cut.store, allocation, "result", digest).decode()
     return ResultView(reference=text, hash=digest)
 
@@ -149,7 +147,7 @@ def keep_result(
 ) -> Done:
     """As beneficiary, say where the work is. It is shown once its hash has been claimed."""
     with service.cut(caller.viewer) as cut:
-        life, deposit = cut.find(allocation)
+        life, deposit = allocations.find(cut, allocation)
     if lock_of(life).job.beneficiary != caller.name:
         raise Refused("only the beneficiary has a result")
     return once.write(

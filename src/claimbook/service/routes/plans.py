@@ -92,7 +92,7 @@ def plan_lock(form: LockForm, caller: Noter, service: Served, once: Once) -> Pla
 def plan_step(form: StepForm, caller: Reader, service: Served, once: Once) -> Plan:
     """Take one of an allocation's steps. Keeping a result takes the scope `note` too."""
     with service.cut(caller.viewer) as cut:
-        found = cut.find(form.allocation)
+        found = allocations.find(cut, form.allocation)
     source = found.deposit.source
     plan = plans.Plan(service.escrow(source), _wallet(caller))
     job, amount, result = _lock(found), form.amount, form.result
@@ -125,7 +125,7 @@ def parent_of(service: Service, caller: Caller, allocation: str | None) -> Lock 
     if allocation is None:
         return None
     with service.cut(caller.viewer) as cut:
-        return _lock(cut.find(allocation))
+        return _lock(allocations.find(cut, allocation))
 
 
 def _lock(found: allocations.Found) -> Lock:

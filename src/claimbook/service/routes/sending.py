@@ -6,6 +6,7 @@ import msgspec
 from fastapi import APIRouter, Depends
 
 from claimbook.bridge.parties.calls import Call
+from claimbook.bridge.reads import allocations
 from claimbook.bridge.reads.cut import Missing
 from claimbook.bridge.sending import operations
 from claimbook.bridge.sending.mandates import mandate_of
@@ -37,7 +38,7 @@ def relay(
         # Or a stranger could pad a due row with made-up ones, whose gas the operator pays.
         with service.cut(caller.viewer) as cut:
             for allocation in call.subjects(caller.name):
-                cut.find(allocation)
+                allocations.find(cut, allocation)
     once.remember(caller)  # the call itself is what makes it safe to repeat
     return _shown(sender, sender.relay(call))
 
@@ -64,7 +65,8 @@ def hire(
     once.write(
         caller, lambda w, now: keeping.keep_agreement(w.store, job, caller.name, now), job.funder
     )
-    operation, receipts = budgets.hire(sender, budget, job, spender=caller.name, key=once.key)
+    key = caller.own(once.key)
+    operation, receipts = budgets.hire(sender, budget, job, spender=caller.name, key=key)
     return Hire(
         job=job,
         hold=operation.hold or 0,

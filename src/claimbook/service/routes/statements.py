@@ -14,6 +14,7 @@ from claimbook.bridge.statements import statement as statements
 from claimbook.bridge.statements.periods import Period
 from claimbook.bridge.statements.references import from_notes
 from claimbook.bridge.statements.scopes import Scope
+from claimbook.bridge.syncing.cursor import sources
 from claimbook.ledger.errors import Unavailable
 from claimbook.service.callers import Reader, Served
 
@@ -74,5 +75,5 @@ def _may_see(cut: Cut, scope: Scope) -> bool:
         case "deposit", str(name):
             return cut.deposit(name).fund is not None
         case "funder", str(address):
-            return cut.reads_for(address)
+            return all(cut.reads_for(address, each.chain) for each in sources(cut.store).values())
     return cut.viewer.operator or scope.id == cut.viewer.name
