@@ -1,8 +1,9 @@
 """Holding what the book stores against what its history leads to, and putting it right."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from itertools import islice
+from typing import Any
 
 import msgspec
 
@@ -35,17 +36,21 @@ class Stored:
         self._tables: list[_Table] = []
 
     def table(
-        self, table: str, columns: Sequence[str], name: Callable[[Row], str], position: int = 0
+        self,
+        table: str,
+        columns: Sequence[str],
+        name: Callable[[Row], str],
+        keys: Container[object] | None = None,
     ) -> Expect:
         """Return the function by which a model says each row that a table must hold, once.
 
-        The first column is the key, and the one at index `position` is a position that no other
-        row has. `name` gives a row's name in a finding.
+        The first column is the key: a position, unless the model remembers the `keys` itself.
+        `name` gives a row's name in a finding.
         """
         if self.store is None:
             return lambda _row: None
         findings, repairs = self._replay.findings, self.repairs
-        self._tables.append(_Table(self.store, table, columns, position, name, findings, repairs))
+        self._tables.append(_Table(self.store, table, columns, keys, name, findings, repairs))
         return self._tables[-1].expect
 
     def finish(self) -> dict[int, Mapping[str, int]]:
@@ -84,6 +89,21 @@ class Stored:
             self.repairs.append(("INSERT INTO account VALUES (?, ?, ?, ?)", row))
 
 
+class _Positions:
+    """A set of positions: a bit for each, `_BITS` to a word."""
+
+    def __init__(self) -> None:
+        self._words: defaultdict[int, int] = defaultdict(int)
+
+    def add(self, position: int) -> None:
+        self._words[position // _BITS] |= 1 << position % _BITS
+
+    def __contains__(self, position: object) -> bool:
+        if type(position) is not int:
+            return False
+        return bool(self._words.get(position // _BITS, 0) >> position % _BITS & 1)
+
+
 class _Table:
     """Compares a table with the rows that are expected, a page at a time as they come."""
 
@@ -92,7 +112,7 @@ class _Table:
         store: Store,
         table: str,
         columns: Sequence[str],
-        position: int,
+        keys: Container[object] | None,
         name: Callable[[Row], str],
         findings: Findings,
         repairs: list[Repair],
@@ -100,11 +120,9 @@ class _Table:
         self._store, self._findings, self._repairs = store, findings, repairs
         self._table, self._columns, self._name = table, columns, name
         self._select = f"SELECT {','.join(columns)} FROM {table}"
-        self._position = position
-        self._waiting: dict[object, Row] = {}
+        self._keys = _Positions() if keys is None else keys
+        self._waiting: dict[Any, Row] = {}
         self._matched = 0
-        self._seen: defaultdict[int, int] = defaultdict(int)
-        """A bit for each position, `_BITS` to a word."""
 
     def expect(self, row: Row) -> None:
         self._waiting[row[0]] = row
@@ -117,28 +135,20 @@ class _Table:
             return
         for rows in pages(self._store, self._table, self._columns):
             for row in rows:
-                if not self._tick_off(row[self._position]):
+                if row[0] not in self._keys:
                     self._unexpected(row)
-
-    def _tick_off(self, position: object) -> bool:
-        """Whether a row was expected at this position. It says so once."""
-        if type(position) is not int:
-            return False
-        word, bit = divmod(position, _BITS)
-        if expected := bool(self._seen.get(word, 0) >> bit & 1):
-            self._seen[word] ^= 1 << bit
-        return expected
 
     def _compare(self) -> None:
         waiting, self._waiting = self._waiting, {}
         if not waiting:
             return
         self._findings.cases[STATES] += len(waiting)
-        query, seen = f"{self._select} WHERE {self._columns[0]} = ANY(?)", self._seen
+        if isinstance(self._keys, _Positions):
+            for position in waiting:
+                self._keys.add(position)
+        query = f"{self._select} WHERE {self._columns[0]} = ANY(?)"
         for found in self._store.query(query, list(waiting)):
             if row := waiting.pop(found[0], None):
-                position = row[self._position]
-                seen[position // _BITS] |= 1 << position % _BITS
                 self._matched += 1
                 if row != found:
                     self._different(row, found)

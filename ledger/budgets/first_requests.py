@@ -25,17 +25,26 @@ class FirstRequests:
 
     def repeats(self, key: str, request: Request) -> bool | None:
         """Whether this is the key's first request again. None if the key is new, and now is not."""
-        name = blake2b(key.encode(), digest_size=_KEY).digest()
-        asked = hash(_encode(request)).to_bytes(_REQUEST, signed=True)
-        bucket = self._buckets[hash(name) % _BUCKETS]
-        if (start := bucket.find(name)) >= 0:
-            return bucket.startswith(asked, start + _KEY)
+        name, asked = _name(key), hash(_encode(request)).to_bytes(_REQUEST, signed=True)
+        if first := self._first(name):
+            return first == asked
         if self._room:
             self._room -= 1
-            bucket += name + asked
-        elif first := self._later.peek(name):
-            return first == asked
+            self._buckets[hash(name) % _BUCKETS] += name + asked
         else:
             self._later[name] = asked
             self._later.tidy()
         return None
+
+    def __contains__(self, key: object) -> bool:
+        return isinstance(key, str) and self._first(_name(key)) is not None
+
+    def _first(self, name: bytes) -> bytes | None:
+        bucket = self._buckets[hash(name) % _BUCKETS]
+        if (start := bucket.find(name)) >= 0:
+            return bytes(bucket[start + _KEY : start + _KEY + _REQUEST])
+        return None if self._room else self._later.peek(name)
+
+
+def _name(key: str) -> bytes:
+    return blake2b(key.encode(), digest_size=_KEY).digest()

@@ -38,7 +38,10 @@ class Decisions:
         self._expect_budget = stored.table("budget", _BUDGET, lambda row: f"budget {row[0]}")
         self._expect_hold = stored.table("hold", _HOLD, lambda r: f"hold {r[0]} of budget {r[1]}")
         self._expect_request = stored.table(
-            "request", ("key", "position"), lambda row: f"request key {row[0]}", position=1
+            "request",
+            ("key", "position"),
+            lambda row: f"request key {row[0]}",
+            self._first_requests,
         )
         replay.models.update(dict.fromkeys(KINDS.values(), self._decide))
 

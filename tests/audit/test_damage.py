@@ -180,6 +180,19 @@ def test_a_conflict_is_due_only_for_another_request(tmp_path):
     assert (findings("6"), findings("5")) == ([], ["a repeated request"])
 
 
+@pytest.mark.parametrize("forged", ["'0'", "'g'", "x'00'"])
+def test_a_rebuild_keeps_the_request_key_whose_record_another_claims(tmp_path, forged):
+    with Book.open(tmp_path / "book.db", create=True) as book:
+        with book.writing() as writer:
+            found(writer, Signer().address, [Signer().address, Signer().address])
+            decide(writer, [Ask("funder", Grant(1, "5", "agent", "meter", 2**32), "key")])
+            right = writer.store.query("SELECT * FROM request")
+            writer.store.query(f"INSERT INTO request SELECT {forged}, position FROM request")
+        assert len(rebuild(book)) == 1
+        with book.reading() as store:
+            assert store.query("SELECT * FROM request") == right
+
+
 def test_no_check_passes_on_a_book_that_cannot_be_read(unguarded):
     result = reconciled(unguarded[1]("UPDATE record SET body = 'text' WHERE position = 5"))
     assert [finding.subject for finding in result.findings] == ["record 5"]
