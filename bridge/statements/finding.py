@@ -2,7 +2,8 @@
 
 import heapq
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import suppress
+from itertools import chain, islice, takewhile
 
 import msgspec
 
@@ -10,9 +11,13 @@ from claimbook.bridge.statements import folios
 from claimbook.bridge.statements.entries import PAGE, Posting, postings
 from claimbook.bridge.statements.scopes import Scope, journals
 from claimbook.ledger.assets import Asset
+from claimbook.ledger.book import Book
+from claimbook.ledger.errors import ClaimbookError
 from claimbook.ledger.store import Row, Store
 
 _FOLIOS_A_PAGE = 16
+_FEW_DEPOSITS = 16
+"""So many are read one by one, by their index. For more, the escrow's events are searched."""
 _decode = msgspec.json.Decoder(list[int]).decode
 
 # It leaps from each asset to the next, where DISTINCT would read every folio.
@@ -56,6 +61,20 @@ def until(store: Store, scope: Scope, start: int, end: int) -> Iterator[Posting]
             postings(store, trail.positions(start, end), 0, end),
         )
     return heapq.merge(*streams)
+
+
+def prepare(book: Book, scope: Scope, start: int) -> None:
+    """Carry a book forward if a scope's balances at `start` are a long sum, and else only read.
+
+    To carry an event costs about twice as much as to add it up, and ten times a search past it.
+    """
+    with book.reading() as store:
+        trails = (_Trail(store, scope, journal) for journal in journals(store, scope))
+        earlier = chain.from_iterable(trail.unlisted(start) for trail in trails if start)
+        long = any(islice(earlier, folios.EVENTS * folios.RUNS_A_COMMIT, None))
+    if long:
+        with suppress(ClaimbookError):  # a backup, a standby, a role that only reads
+            folios.carry_forward(book)
 
 
 def pages(store: Store, sql: str, *parameters: object, after: int = 0) -> Iterator[list[Row]]:
@@ -103,7 +122,16 @@ class _Trail:
             for asset, time in self._last_folio.items()
             if time >= start
         ]
-        return chain(heapq.merge(*listed), self._unlisted(end))
+        return chain(heapq.merge(*listed), self.unlisted(end))
+
+    def unlisted(self, end: int) -> Iterator[int]:
+        """Its records past the last folio and before `end`, in order."""
+        after = folios.carried_through(self._store, self._journal)
+        if (funds := self._few_funds()) is None:
+            records: Iterator[Row] = chain.from_iterable(self._by_sequence(after))
+        else:
+            records = self._by_funds(funds, after)
+        return (position for position, _ in takewhile(lambda record: record[1] < end, records))
 
     def _listed(self, asset: int, start: int, end: int) -> Iterator[int]:
         after = start, 0
@@ -122,24 +150,31 @@ class _Trail:
                 return
             after = page[-1][:2]
 
-    def _unlisted(self, end: int) -> Iterator[int]:
-        after = folios.carried_through(self._store, self._journal)
-        read = self._by_fund if self._scope.kind == "deposit" else self._by_sequence
-        for position, time in chain.from_iterable(read(after)):
-            if time >= end:
-                return
-            yield position
-
-    def _by_fund(self, after: int) -> Iterator[list[Row]]:
-        [(fund, position)] = self._store.query(
-            "SELECT fund, coalesce((SELECT position FROM record"
-            " WHERE record.journal = deposit.journal AND sequence = ?), 0)"
-            " FROM deposit WHERE journal = ? AND id = ?",
-            *(after, self._journal, self._scope.id),
+    def _few_funds(self) -> list[int] | None:
+        kind, name = self._scope
+        if kind == "deposit":
+            sql = "SELECT fund FROM deposit WHERE id = ? AND journal = ?"
+            return [fund for (fund,) in self._store.query(sql, name, self._journal)]
+        if kind != "funder":
+            return None
+        # A deposit's id begins with its funder's address, and no hex digit comes after `g`.
+        rows = self._store.query(
+            "SELECT fund, journal FROM deposit WHERE id >= ? AND id < ? ORDER BY id LIMIT ?",
+            *(name, f"{name}g", _FEW_DEPOSITS + 1),
         )
+        if len(rows) > _FEW_DEPOSITS:
+            return None
+        return [fund for fund, journal in rows if journal == self._journal]
+
+    def _by_funds(self, funds: list[int], after: int) -> Iterator[Row]:
+        [(position,)] = self._store.query(
+            "SELECT position FROM record WHERE journal = ? AND sequence = ?", self._journal, after
+        ) or [(0,)]
         # With `fund = ?`, PostgreSQL could walk the whole history for a fund that is common.
         sql = "SELECT position, time FROM record WHERE fund = ANY(?) AND position > ?"
-        return pages(self._store, f"{sql} ORDER BY fund, position", [fund], after=position)
+        sql += " ORDER BY fund, position"
+        each = (pages(self._store, sql, [fund], after=position) for fund in funds)
+        return heapq.merge(*map(chain.from_iterable, each))
 
     def _by_sequence(self, after: int) -> Iterator[list[Row]]:
         # With a LIMIT in place of a range, PostgreSQL could test all that is left for each page.

@@ -89,20 +89,6 @@ def keep_carrying(book: Book, stop: threading.Event, busy: Callable[[], bool]) -
             carry_forward(book, until=lambda: stop.is_set() or busy())
 
 
-def prepare(book: Book, scope: Scope) -> None:
-    """Carry a book forward for a statement, if that would help and the book can be written."""
-    if scope.kind == "deposit":  # an index leads to its own records, so a short one gains nothing
-        with book.reading() as store:
-            if not store.query(
-                "SELECT 1 FROM record WHERE fund IN (SELECT fund FROM deposit WHERE id = ?)"
-                f" LIMIT 1 OFFSET {EVENTS * RUNS_A_COMMIT}",
-                scope.id,
-            ):
-                return
-    with suppress(ClaimbookError):  # a backup, a standby, a role that only reads
-        carry_forward(book)
-
-
 def carried_through(store: Store, journal: int) -> int:
     """The sequence number at which an escrow's folios end."""
     rows = store.query(

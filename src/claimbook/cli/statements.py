@@ -49,7 +49,7 @@ def statement(
     json: JsonOption = False,
 ) -> None:
     """Show opening and closing balances for a period, and every entry between them."""
-    from claimbook.bridge.statements import folios
+    from claimbook.bridge.statements import finding
     from claimbook.bridge.statements import statement as statements
     from claimbook.bridge.statements.periods import Period
     from claimbook.bridge.statements.references import from_folder
@@ -59,7 +59,7 @@ def statement(
     period = Period.parse(first, last, month=month, zone=zone)
     writer = _Writer(form, json=json)
     with trusting(book) as opened:
-        folios.prepare(opened, scope)
+        finding.prepare(opened, scope, period.start)
         with opened.reading() as store:
             found = statements.statement(store, scope, period)
             entries = statements.entries(store, scope, period, from_folder(folder))

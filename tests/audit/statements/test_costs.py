@@ -56,8 +56,9 @@ def cut_of(location, *, carried=True):
             yield store
 
 
+@pytest.mark.parametrize("kind", ["deposit", "funder"])
 def test_the_work_of_a_statement_follows_its_deposit_and_not_the_book(
-    script, book_url, small_pages
+    script, book_url, small_pages, kind
 ):
     def grow(count):
         for _ in range(count):
@@ -67,13 +68,14 @@ def test_the_work_of_a_statement_follows_its_deposit_and_not_the_book(
     def costs():
         with cut_of(script.post(book_url), carried=False) as store:
             return [
-                work(store, partial(statement, store, Scope("deposit", each), Period()))
-                for each in (deposit, other.deposit)
+                work(store, partial(statement, store, scope, Period()))
+                for scope in (small, Scope("deposit", other.deposit))
             ]
 
     other = script.lock(script.deposit(10**6), 1)
     grow(200)
-    deposit = script.deposit(100)
+    deposit = script.deposit(100, funder=(funder := "0x" + "6" * 40))
+    small = Scope(kind, deposit if kind == "deposit" else funder)
     script.settle(script.lock(deposit, 30), 20)
     unchanged, growing = costs()
     grow(1800)

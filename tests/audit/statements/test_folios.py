@@ -28,6 +28,7 @@ def short_runs(monkeypatch):
     monkeypatch.setattr(folios, "RUNS_A_COMMIT", 3)
     monkeypatch.setattr(folios, "_KEYS_A_QUERY", 2)
     monkeypatch.setattr("claimbook.bridge.statements.finding._FOLIOS_A_PAGE", 2)
+    monkeypatch.setattr("claimbook.bridge.statements.finding._FEW_DEPOSITS", 3)
     monkeypatch.setattr("claimbook.bridge.statements.finding.PAGE", 4)
 
 
@@ -190,6 +191,16 @@ def test_the_store_refuses_to_change_a_folio(carried, change):
         writer.store.query(change)
 
 
+@pytest.mark.parametrize("place", ["journal, through", "journal, 9600", "journal + 1, through"])
+def test_the_store_refuses_a_folio_out_of_its_turn(carried, place):
+    with pytest.raises(Refused, match="in order"), carried.writing() as writer:
+        writer.store.query(
+            f"INSERT INTO folio ({','.join(folios.COLUMNS)})"
+            f" SELECT {place}, scope, asset, time + 1, positions, carried FROM folio"
+            " WHERE scope = 'book' AND through = 64"
+        )
+
+
 def test_several_may_carry_at_once(carried):
     right = stored(carried)
     tamper(carried, "DELETE FROM folio")
@@ -212,9 +223,12 @@ def test_a_service_carries_once_the_sync_lets_it(carried, monkeypatch):
     assert counts[:3] == [0, 0, 0] < counts[3:]
 
 
-def test_the_command_carries_a_book_that_it_can_write(script, tmp_path, claimbook, short_runs):
-    def ask(*whose):
-        ran = claimbook("statement", "--book", path, "--from", "2027-02-01", *whose)
+def test_the_command_writes_only_to_spare_itself_a_long_sum(
+    script, tmp_path, claimbook, short_runs
+):
+    def ask(*whose, since="2027-02-01"):
+        ran = claimbook("statement", "--book", path, "--from", since, *whose)
+        assert ran.status == 0
         with Book.open(path) as book:
             return ran, bool(stored(book))
 
@@ -222,12 +236,14 @@ def test_the_command_carries_a_book_that_it_can_write(script, tmp_path, claimboo
         with closing(sqlite3.connect(path)) as raw, raw:
             raw.execute("UPDATE claimbook SET closed = ?", [reason])
 
-    short, long = script.deposit(1), script.deposit(100)
+    short, long = script.deposit(1, funder=PARTIES[2]), script.deposit(100)
     script.lock_many(script.lock(long, 1), 20)
     path = script.post(tmp_path / "book.db")
-    assert not ask("--deposit", short)[1]
+    for whose in ("--deposit", short), ("--funder", PARTIES[2]), ("--payee", PARTIES[2]):
+        assert not ask(*whose)[1]
+    assert not ask(since="2027-01-01")[1]
     close("it is a backup")
     ran, has_folios = ask("--deposit", long)
-    assert (ran.status, has_folios) == (0, False)
+    assert not has_folios
     close(None)
     assert ask("--deposit", long) == (ran, True)
