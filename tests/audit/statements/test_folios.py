@@ -116,6 +116,17 @@ def test_a_statement_is_the_plain_sum_however_far_the_book_is_carried(
     assert len(seen) == 9
 
 
+def test_a_funders_few_deposits_are_read_in_turn_until_the_period_ends(script, book_url):
+    deposits = [script.deposit(100) for _ in range(3)]
+    for _ in range(2):
+        for deposit in deposits:
+            script.withdraw(deposit, 1)
+        script.now += 86_400
+    scope, period = Scope("funder", PARTIES[0]), Period(None, date(2027, 1, 15))
+    with Book.open(script.post(book_url)) as book, book.reading() as store:
+        assert [entry.sequence for entry in entries(store, scope, period)] == [1, 2, 3, 4, 5, 6]
+
+
 def test_carrying_goes_on_through_events_that_move_nothing(script, book_url, short_runs):
     job = script.lock(script.deposit(100), 1)
     for _ in range(40):
