@@ -15,7 +15,6 @@ from claimbook.bridge.reads.cut import UNBOOKED, Cut, Held, Missing, newest, pla
 from claimbook.bridge.reads.lives import Life, lives_of, lock_of, played
 from claimbook.bridge.reads.shapes import AllocationView, EventView, Page, Party, Stage, StepName
 from claimbook.bridge.sending import booked
-from claimbook.bridge.syncing.cursor import Source
 from claimbook.bridge.terms import funder_of
 from claimbook.ledger import notes
 
@@ -99,21 +98,27 @@ def of_beneficiary(cut: Cut, after: str | None, limit: int) -> Page[AllocationVi
     return _newest(cut, found, before, limit)
 
 
-def pending(cut: Cut, limit: int) -> list[EventView]:
-    """The newest events that are not final, of all that the viewer has a part in."""
-    name, operator, _ = cut.viewer
-    events: dict[tuple[int, Source, int], tuple[str, facts.Event]] = {}
+def pending(cut: Cut, only: str | None, after: str | None, limit: int) -> Page[EventView]:
+    """The events that are not final and that the viewer has a part in, newest first. They are
+    those of `only` one deposit, if that is named."""
+    (name, operator, _), before = cut.viewer, place(after, 2 * UNBOOKED, 0)
+    events: dict[Order, tuple[str, facts.Event]] = {}
     for tail in cut.tails:
         own = tail.by_deposit if operator else tail.deposits_of.get(name, {})
         seen = {each for each, held in cut.deposits(own).items() if cut.oversees(held)}
         lives = [tail.lives[each] for each in tail.allocations_of.get(name, ())]
         groups = [(each, tail.by_deposit[each]) for each in seen]
         for deposit, group in groups + [(lock_of(life).terms.deposit, life) for life in lives]:
-            unbooked = (event for event in group if not cut.is_final(tail.source, event))
-            events |= {(e.time, tail.source, e.sequence): (deposit, e) for e in unbooked}
-    latest = [events[key] for key in sorted(events, reverse=True)[:limit]]
+            for event in group if only in (None, deposit) else ():
+                if not cut.is_final(tail.source, event):
+                    events[event.time, cut.stand_in(tail.source, event)] = deposit, event
+    order = sorted((key for key in events if key < before), reverse=True)
+    latest = [events[key] for key in order[:limit]]
     deposits = cut.deposits(deposit for deposit, _ in latest)
-    return [deposits[deposit].show(event, final=False) for deposit, event in latest]
+    return Page[EventView](
+        items=[deposits[deposit].show(event, final=False) for deposit, event in latest],
+        next="{}-{}".format(*order[limit - 1]) if len(order) > limit else None,
+    )
 
 
 def by_deadline(

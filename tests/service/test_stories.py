@@ -5,7 +5,7 @@ import json
 import pytest
 
 from claimbook import Agreement, Denied, Refused, Remote, reconcile, work
-from claimbook.bridge.reads.shapes import AllocationView, DepositView, Moment
+from claimbook.bridge.reads.shapes import AllocationView, DepositView, EventView, Moment
 from claimbook.service.forms import OfferForm
 from worlds import USDC
 
@@ -103,7 +103,21 @@ def test_a_reorg_takes_back_what_was_shown_as_pending(world):
     assert steps(world, "agent", lost.id)
     world.anvil.call("evm_revert", snapshot)
     [kept] = world.lock(world.march, world.terms("kept"))
-    assert [event["allocation"] for event in world.get("agent", "/api/pending")] == [kept.id]
+    [event] = world.get("agent", "/api/pending")["items"]
+    assert event["allocation"] == kept.id
+
+
+def test_what_is_not_final_is_paged_and_can_be_one_deposits(world):
+    def listed(name, **query):
+        events = world.remote(name).each("/api/pending", EventView, limit=2, **query)
+        return [event.allocation or event.deposit for event in events]
+
+    world.finalize()
+    quiet = world.deposit("quiet")
+    jobs = world.lock(world.march, *(world.terms(f"busy {n}") for n in range(4)))
+    assert listed("funder") == [*(job.id for job in reversed(jobs)), quiet]
+    assert listed("funder", deposit=quiet) == [quiet]
+    assert listed("agent", deposit=quiet) == listed("stranger", deposit=world.march) == []
 
 
 def test_a_failed_payout_is_work_and_is_up_for_review(either):

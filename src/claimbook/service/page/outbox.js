@@ -65,8 +65,7 @@ async function eventsOf({ step, subject }) {
 export async function latestEvents({ allocation, deposit }) {
   if (allocation) return (await find(`/allocations/${allocation}`))?.events ?? [];
   // In this order, an event that becomes final in between is seen twice and not missed.
-  const pending = await get("/pending", { limit: LATEST });
+  const pending = await get("/pending", { deposit, limit: LATEST });
   const history = await find(`/deposits/${deposit}/history`, { limit: LATEST });
-  const events = [...pending, ...(history?.items ?? []).map((moment) => moment.event)];
-  return events.filter((event) => event.deposit === deposit);
+  return [...pending.items, ...(history?.items ?? []).map((moment) => moment.event)];
 }

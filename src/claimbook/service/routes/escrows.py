@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from claimbook.bridge.parties.agreements import Agreement
-from claimbook.bridge.parties.documents import Address
+from claimbook.bridge.parties.documents import Address, Hash
 from claimbook.bridge.reads import allocations, deposits
 from claimbook.bridge.reads import work as awaited
 from claimbook.bridge.reads.cut import Missing
@@ -102,10 +102,16 @@ def work(
 
 
 @router.get("/pending")
-def pending(caller: Reader, service: Served, limit: Limit = PAGE) -> list[EventView]:
-    """The newest events that are mined but not final, of all that the caller has a part in."""
+def pending(
+    caller: Reader,
+    service: Served,
+    deposit: Annotated[Hash | None, Query(description="Only its events, and its jobs'.")] = None,
+    after: After = None,
+    limit: Limit = PAGE,
+) -> Page[EventView]:
+    """The events that are mined but not final and that the caller has a part in, newest first."""
     with service.cut(caller.viewer) as cut:
-        return allocations.pending(cut, limit)
+        return allocations.pending(cut, deposit, after, limit)
 
 
 @router.get("/allocations/{allocation}/agreement")

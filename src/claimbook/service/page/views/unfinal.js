@@ -23,7 +23,7 @@ const pathOf = ({ allocation, deposit }) =>
 
 /** The newest events that are not final, each with its `subject`. */
 export async function pendingEvents() {
-  const events = await get("/pending", { limit: SHOWN + 1 });
+  const { items: events } = await get("/pending", { limit: SHOWN + 1 });
   const look = async (path) => [path, subjects.get(path) ?? (await find(path))];
   const found = new Map(await Promise.all([...new Set(events.map(pathOf))].map(look)));
   subjects = found;
