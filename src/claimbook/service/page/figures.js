@@ -40,7 +40,7 @@ export function standing({ booked, expected, asset }) {
   const moves = expected && TERMS.some((term) => expected[term] !== booked?.[term]);
   const group = (name) => ({ role: "group", "aria-label": name, "data-key": name });
   return [
-    booked && html("div.booked", group("In the book"), bar(booked, asset)),
+    booked && html("div", group("In the book"), bar(booked, asset)),
     moves &&
       html(
         "div.expected",

@@ -61,7 +61,7 @@ export function lock(funds, earlier) {
       addressField("beneficiary", "Beneficiary", {
         required: true,
         known: known("beneficiary"),
-        placeholder: "0x… of the agent who does the job",
+        placeholder: "0x… of the agent",
       }),
       pair(
         amountField("amount", "Amount", { required: true, hint: free(funds) }),
