@@ -219,6 +219,17 @@ def test_it_anchors_on_the_chain_of_the_books_log(world, twin, both, tmp_path, m
         world.until(lambda: anchored in world.ask(None, "GET", "/metrics", url=url).data)
 
 
+def test_an_anchor_keeps_to_the_services_cap_on_fees(world, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    notary = world.keys["notary"]
+    world.anvil.call("anvil_setBalance", notary.address, hex(10**21))
+    anchor(world.book, Wallet(world.node, notary), deploy_anchor_log(world.node, notary))
+    world.anvil.call("anvil_setNextBlockBaseFeePerGas", hex(10**9))
+    world.anvil.call("evm_mine")
+    with serving(world.service(anchor_every=60, max_fee=100)):
+        world.until(lambda: "raise --max-fee" in capsys.readouterr().err)
+
+
 def refuse(_call, _forward):
     raise HttpReply(401, b"")
 

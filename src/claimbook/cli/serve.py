@@ -10,7 +10,7 @@ from typer import Option
 
 from claimbook.cli.budgets import BOOK_KEY_VARIABLE, BookKeystoreOption, load_book_key
 from claimbook.cli.options import BookOption, JsonOption, RpcOption
-from claimbook.cli.party import MAX_FEE, MaxFeeOption, load_key
+from claimbook.cli.party import MAX_FEE, MaxFeeOption, fee_cap, load_key
 from claimbook.cli.reconcile import AnswerForOption
 from claimbook.cli.sender import SENDER_KEY_VARIABLE, SenderKeystoreOption
 from claimbook.ledger.errors import BadInput
@@ -77,7 +77,7 @@ def serve(
     with Book.open(book, create=True) as opened:
         sender_for = None
         if funder and daily_gas:
-            limits = GasLimits(parse_amount(daily_gas, 18), parse_amount(max_fee, 9))
+            limits = GasLimits(parse_amount(daily_gas, 18), fee_cap(max_fee))
             key = (
                 load_key(sender_keystore)
                 if sender_keystore
@@ -97,6 +97,7 @@ def serve(
             reconcile_every=periods[0],
             stale_after=periods[1],
             anchor_every=periods[2] if anchor_every else None,
+            max_fee=fee_cap(max_fee),
         )
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda received, _frame: signals.append(received))

@@ -137,7 +137,7 @@ class Duties:
                 return
         nodes = service.nodes
         node = next((nodes[each] for each in chains if each in nodes), service.bridges[0].node)
-        wallet = Wallet(node, key, folder=JOBS)
+        wallet = Wallet(node, key, folder=JOBS, max_fee=service.max_fee)
         keep_anchoring(service.book, wallet, seconds, self._stop, self._on_anchor)
 
     def _syncing(self) -> bool:

@@ -16,6 +16,7 @@ from claimbook.bridge.parties.keys import Key
 from claimbook.bridge.parties.times import HOUR
 from claimbook.bridge.reads.cut import Cut, Viewer, cut_of
 from claimbook.bridge.reads.tail import Watcher
+from claimbook.bridge.sending.attempts import MAX_FEE, checked_fee_cap
 from claimbook.bridge.sending.sender import Sender
 from claimbook.bridge.syncing.cursor import Source, sources
 from claimbook.bridge.syncing.follow import INTERVAL, Follower, Status
@@ -46,6 +47,7 @@ class Service:
     With no `book_key` it has no budgets. `sender_for` makes each escrow's sender, without which
     it neither hires nor relays. `unsorted` is all the nodes' URLs, if some have yet to say which
     chain they serve. `tokens` lists those that the operator answers for. Times are in seconds.
+    `max_fee` is the most that an anchor offers for a unit of gas, in wei.
     """
 
     def __init__(
@@ -63,13 +65,14 @@ class Service:
         reconcile_every: float = HOUR,
         anchor_every: float | None = None,
         stale_after: float = HOUR,
+        max_fee: int = MAX_FEE,
     ) -> None:
         self.book, self.book_key, self.unsorted = book, book_key, unsorted
         self.tokens = list(map(parse_address, tokens))
         self.public_url = _origin(public_url) if public_url else None
         self.limits = limits or RateLimits()
         self.reconcile_every, self.anchor_every = reconcile_every, anchor_every
-        self.stale_after = stale_after
+        self.stale_after, self.max_fee = stale_after, checked_fee_cap(max_fee)
         self.budgeted: set[str] = set()
         """Callers for whom `has_budgets` was true. It stays so."""
         self.followed: Mapping[Source, Followed] = {}
