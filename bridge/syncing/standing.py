@@ -1,6 +1,7 @@
 """The stored state of deposits and allocations, kept in step with a batch of events."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 import msgspec
 
@@ -85,7 +86,8 @@ class Standing:
     def save(self) -> None:
         """Write what changed."""
         self._store.save("deposit", list(self._changed_deposits.values()))
-        self._store.save("allocation", list(self._allocations.values()))
+        # In the order of their ids, so that each statement changes few pages of that index.
+        self._store.save("allocation", sorted(self._allocations.values(), key=attrgetter("id")))
 
     def _read(self, kind: type[msgspec.Struct], ids: set[str]) -> list[Row]:
         if not ids:

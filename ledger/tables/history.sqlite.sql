@@ -1,7 +1,7 @@
 -- One look at the latest record clears the event that follows it in the same journal.
 CREATE TRIGGER record_comes_next BEFORE INSERT ON record
-WHEN (SELECT closed FROM claimbook) IS NOT NULL OR (NEW.position - 1, NEW.journal, NEW.sequence - 1)
-    IS NOT (SELECT position, journal, sequence FROM record ORDER BY position DESC LIMIT 1)
+WHEN (SELECT closed FROM claimbook) IS NOT NULL OR (NEW.position, NEW.journal, NEW.sequence)
+    IS NOT (SELECT position + 1, journal, sequence + 1 FROM record ORDER BY position DESC LIMIT 1)
 BEGIN
     SELECT CASE
         WHEN (SELECT closed FROM claimbook) IS NOT NULL

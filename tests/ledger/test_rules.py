@@ -239,6 +239,11 @@ def test_rule_7_a_sum_is_refused_before_it_could_overflow(book):
         pour()
 
 
+def test_rule_12_a_sequence_number_is_not_read_loosely(book, raw):
+    with refused(book, "in order|invalid input"):
+        raw(record(raw, 6, journal=1, sequence="'2x'"))
+
+
 def test_rule_12_a_coordinate_is_applied_once_and_in_order(book, raw):
     with refused(book, "coordinate"):
         raw(record(raw, 6, journal=1, sequence=1, verb="REPLACE" if raw.sqlite else "INSERT"))
