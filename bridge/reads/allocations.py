@@ -61,7 +61,7 @@ def allocation(cut: Cut, name: str) -> AllocationView:
 
 def of_deposit(cut: Cut, name: str, after: str | None, limit: int) -> Page[AllocationView]:
     """All that was ever locked on a deposit, newest first."""
-    held, (before,) = cut.deposit(name), place(after, 2 * UNBOOKED)
+    held, before = cut.deposit(name), cut.resumed(*place(after, 2 * UNBOOKED))
     select = "SELECT position, kind FROM record"
     records = newest(cut.store, select, "fund", held.fund or 0, before, RECORDS_A_PAGE)
     locks = [position for position, kind in records if kind == "locked"][: limit + 1]
@@ -86,7 +86,7 @@ def open_on(cut: Cut, name: str, after: str | None, limit: int) -> Page[Allocati
 
 def of_beneficiary(cut: Cut, after: str | None, limit: int) -> Page[AllocationView]:
     """All that was ever locked for the viewer, newest first."""
-    name, (before,) = cut.viewer.name, place(after, 2 * UNBOOKED)
+    name, before = cut.viewer.name, cut.resumed(*place(after, 2 * UNBOOKED))
     select, reached = "SELECT id, position FROM allocation", cut.within(cut.viewer.reaches)
     rows = newest(cut.store, select, "beneficiary", name, before, limit + 1, only=reached)
     found: dict[str, int] = dict(rows)
@@ -134,7 +134,7 @@ def by_deadline(
     The book's deadline is out of date for the allocations that are `touched` by a tail.
     """
     tails = {name: tail for tail in cut.tails for name in tail.lives}
-    touched = list(touched)
+    touched, start = list(touched), (*start[:1], cut.resumed(start[1]))
     select = "SELECT id, position FROM allocation WHERE id = ANY(?)"
     positions: dict[str, int] = dict(cut.store.query(select, touched)) if touched else {}
     order: dict[str, Order] = {}

@@ -27,6 +27,8 @@ from claimbook.ledger.store import Row, Store
 UNBOOKED = 2**52
 """Above every position. `Cut.stand_in` counts from here."""
 
+_OF_AN_ESCROW = "journal = (SELECT id FROM journal WHERE chain = ? AND address = ?)"
+
 
 class Missing(Refused):
     """It does not exist, or the viewer may not see it. Nothing tells the two apart."""
@@ -96,6 +98,15 @@ class Cut:
         """In place of a position, for an event of a tail. No other escrow's has the same."""
         return UNBOOKED + event.sequence * len(self._order) + self._order.index(source)
 
+    def resumed(self, position: int) -> int:
+        """Where a page ended, now: the book may since have taken in a stand-in's event."""
+        if not (self._order and UNBOOKED <= position < 2 * UNBOOKED):
+            return position
+        sequence, index = divmod(position - UNBOOKED, len(self._order))
+        select = f"SELECT position FROM record WHERE {_OF_AN_ESCROW} AND sequence = ?"
+        booked = self.store.query(select, *self._order[index], sequence)
+        return booked[0][0] if booked else position
+
     def reads_for(self, funder: str, chain: int) -> bool:
         """Whether the viewer sees a funder's deposits on a chain."""
         viewer = self.viewer
@@ -164,11 +175,8 @@ class Cut:
         return deposit._replace(pending=pending, manager=None if manager == NOBODY else manager)
 
     def _sequence(self, source: Source) -> int:
-        [(latest,)] = self.store.query(
-            "SELECT max(sequence) FROM record"
-            " WHERE journal = (SELECT id FROM journal WHERE chain = ? AND address = ?)",
-            *source,
-        )
+        select = f"SELECT max(sequence) FROM record WHERE {_OF_AN_ESCROW}"
+        [(latest,)] = self.store.query(select, *source)
         return int(latest or 0)
 
 

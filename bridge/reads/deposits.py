@@ -26,7 +26,7 @@ def deposit(cut: Cut, name: str) -> DepositView:
 def deposits(cut: Cut, funder: str | None, after: str | None, limit: int) -> Page[DepositView]:
     """A funder's deposits, newest first. With none named, those that the viewer funds or manages,
     and for an operator all."""
-    (before,), (name, operator, _) = place(after, _END), cut.viewer
+    before, (name, operator, _) = cut.resumed(*place(after, _END)), cut.viewer
     sees = partial(cut.reads_for, funder or name)
     everyones = operator and not funder
     sources: list[tuple[str, ...]] = [("substr(id, 1, 42) = ? AND", funder or name)]

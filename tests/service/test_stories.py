@@ -96,6 +96,24 @@ def test_pages_join_the_book_and_what_is_not_final(either):
     assert listed("manager", "/api/deposits", DepositView) == [world.march]
 
 
+def test_a_list_goes_on_from_where_it_was_though_that_has_become_final(either):
+    world, deposits = either, [either.deposit(f"between {n}") for n in range(3)]
+    offers = (world.terms(f"b{n}", beneficiary=world.bookkeeper) for n in range(4))
+    jobs = [job.id for job in world.lock(deposits[0], *offers)]
+    lists = {
+        ("funder", "deposits"): deposits[::-1],
+        ("funder", f"deposits/{deposits[0]}/allocations"): jobs[::-1],
+        ("funder", f"deposits/{deposits[0]}/open"): jobs,
+        ("bookkeeper", "allocations"): jobs[::-1],
+        ("bookkeeper", "work"): jobs,
+    }
+    ended = {(who, path): world.get(who, f"/api/{path}?limit=2")["next"] for who, path in lists}
+    world.finalize()
+    for (who, path), ids in lists.items():
+        rest = world.get(who, f"/api/{path}?limit={len(ids) - 2}&after={ended[who, path]}")
+        assert [each["id"] for each in rest["items"]] == ids[2:], path
+
+
 def test_a_reorg_takes_back_what_was_shown_as_pending(world):
     world.finalize()
     snapshot = world.anvil.call("evm_snapshot")
