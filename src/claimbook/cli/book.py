@@ -69,6 +69,7 @@ def restore(
         return
     say(f"Restored {done.after:,} records to {done.book}. Record {done.position:,} marks the gap.")
     say("Next:")
+    say("  name it as the `book` in claimbook.toml or CLAIMBOOK_BOOK, in place of the old one")
     say("  claimbook sync, which brings the chain's events back")
     if done.frozen:
         say("  claimbook book confirm, until which budgets and tokens are frozen")
@@ -108,9 +109,10 @@ def confirm(
         say("Confirmed. Budgets and tokens work again.")
         return
     say("Nothing has changed. For what no receipt shows, run `claimbook budget narrow`,")
-    say("`budget revoke` or `token revoke` now. Then, on this book:")
+    say("`budget revoke` or `token revoke` on this book now. Then:")
+    where = shlex.quote(book) if book == opened.name else "URL"  # its secrets are not shown
     evidence = "".join(f" --receipts {shlex.quote(str(file))}" for file in receipts or ())
-    say(f"  claimbook book confirm {pending.restore}{evidence}")
+    say(f"  claimbook book confirm {pending.restore} --book {where}{evidence}")
 
 
 @book.command()
