@@ -167,11 +167,6 @@ def remove_reader(
     return bool(given)
 
 
-def reads(store: Store, reader: str, funder: str) -> bool:
-    """Whether a funder lets this reader in on every chain."""
-    return None in chains_read(store, reader, funder)
-
-
 def chains_read(store: Store, reader: str, funder: str) -> set[int | None]:
     """The chains on which a funder lets this reader in. None stands for all."""
     live = "SELECT chain FROM reader WHERE funder = ? AND reader = ? AND removed IS NULL"
@@ -185,14 +180,17 @@ def readers(store: Store, funder: str, chain: int | None) -> list[Leave]:
     return [leave for leave in given if chain in (None, leave.chain)]
 
 
-def funders(store: Store, reader: str, after: int, limit: int) -> list[tuple[int, Leave]]:
-    """The next leaves that a reader has been given, each after its position."""
+def funders(
+    store: Store, reader: str, chain: int | None, after: int, limit: int
+) -> list[tuple[int, Leave]]:
+    """A reader's next leaves that hold on one chain, or with None on any, each after its id."""
+    holds = "TRUE" if chain is None else f"coalesce(chain, {chain:d}) = {chain:d}"
     rows = store.query(
         "SELECT id, funder, chain FROM reader WHERE reader = ? AND removed IS NULL AND id > ?"
-        f" AND {_NOT_FROZEN} ORDER BY id LIMIT ?",
+        f" AND {holds} AND {_NOT_FROZEN} ORDER BY id LIMIT ?",
         *(reader, after, limit),
     )
-    return [(position, Leave(funder, reader, chain)) for position, funder, chain in rows]
+    return [(position, Leave(funder, reader, only)) for position, funder, only in rows]
 
 
 def _credentials(store: Store, where: str, *parameters: object) -> list[Credential]:

@@ -11,12 +11,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from claimbook import deploy
 from claimbook.bridge.abi import contract
 from claimbook.bridge.checking import rotation
 from claimbook.bridge.checking.anchors import anchor
 from claimbook.bridge.checking.restoring import restore
 from claimbook.bridge.parties.client import Client
-from claimbook.bridge.parties.deployment import deploy_anchor_log
 from claimbook.bridge.parties.escrow import Escrow
 from claimbook.bridge.parties.offers import Offer
 from claimbook.bridge.parties.wallet import Wallet
@@ -59,7 +59,9 @@ def write(folder: Path) -> None:
             # The key that is left in force is the embedded chain's tenth: the number 10.
             key = stage.chain.keys[9]
             rotation.rotate(stage.book, key.address, signer=stage.key.signer)
-            anchor(stage.book, Wallet(stage.node, key), deploy_anchor_log(stage.node, key))
+            anchor(
+                stage.book, Wallet(stage.node, key), deploy(stage.node, key, contract="anchor-log")
+            )
             back_up(stage.book, Path(scratch, "backup.db"))
 
         with Book.open(Path(scratch, "backup.db")) as backup:

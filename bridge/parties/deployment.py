@@ -15,7 +15,7 @@ from claimbook.bridge.nodes.tokens import balances
 from claimbook.bridge.parties.keys import Key
 from claimbook.bridge.parties.wallet import TIMEOUT, Unknown, Wallet
 from claimbook.bridge.sending.attempts import MAX_FEE
-from claimbook.ledger.errors import Refused
+from claimbook.ledger.errors import BadInput, Refused
 
 LOOK_BACK = 200
 """How many of a key's latest transactions are searched for an earlier deployment."""
@@ -41,19 +41,22 @@ class Deployed:
 
 
 def deploy(
-    node: Node, key: Key, timeout: float = TIMEOUT, *, max_fee: int = MAX_FEE, another: bool = False
+    node: Node,
+    key: Key,
+    timeout: float = TIMEOUT,
+    *,
+    contract: Kind = "escrow",
+    max_fee: int = MAX_FEE,
+    another: bool = False,
 ) -> str:
-    """Deploy an escrow and return its address. The key pays the gas, and gains no power over it.
+    """Deploy a contract and return its address. The key pays the gas, and gains no power over it.
 
     If the key has lately deployed one, that one is returned, unless `another` is wanted.
     """
+    if contract not in _CONSTRUCTORS:
+        raise BadInput(f"a contract is one of: {', '.join(_CONSTRUCTORS)}")
     wallet = Wallet(node, key, timeout, max_fee=max_fee)
-    return deploy_once(wallet, "escrow", another=another).address
-
-
-def deploy_anchor_log(node: Node, key: Key, *, another: bool = False) -> str:
-    """The same for an anchor log. Any number of books can share one."""
-    return deploy_once(Wallet(node, key), "anchor-log", another=another).address
+    return deploy_once(wallet, contract, another=another).address
 
 
 def deploy_once(wallet: Wallet, kind: Kind, *, another: bool = False) -> Deployed:

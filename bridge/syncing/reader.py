@@ -26,7 +26,7 @@ from claimbook.bridge.journal import (
 from claimbook.bridge.nodes.node import Block, Node, Rejected
 from claimbook.bridge.nodes.patience import Diverged, Misled, Setbacks
 from claimbook.bridge.nodes.probe import Question, probe
-from claimbook.bridge.syncing.cursor import Cursor, Source
+from claimbook.bridge.syncing.cursor import Cursor
 from claimbook.bridge.syncing.ranges import LOGS_A_REPLY, Ranges, Stretch, Vigil
 
 EVENTS_KEPT_ON_A_WALK = 20_000
@@ -60,14 +60,6 @@ def persist(node: Node, attempt: Callable[[], _T], progress: Callable[[], int] =
             if progress() != before:
                 setbacks.clear()
             setbacks.bear(failure)
-
-
-def pending_events(node: Node, source: Source, cursor: Cursor) -> list[Event]:
-    """The verified events after a cursor, up to the chain's tip. A reorg may yet undo them."""
-    reader = Reader(node, source.address)
-    return persist(
-        node, lambda: [event for batch in reader.read(cursor, reader.tip()) for event in batch]
-    )
 
 
 def vouches(node: Node, escrow: str, event: Event, *, by_logs: bool) -> bool | None:

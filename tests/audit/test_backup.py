@@ -1,6 +1,7 @@
 """A backup is one cut, and restoring it never refills a budget or revives a token unnoticed."""
 
 import os
+import shlex
 import stat
 import time
 from contextlib import ExitStack
@@ -20,13 +21,13 @@ from claimbook import (
     Trust,
     Wallet,
     anchor,
+    deploy,
     found,
     reconcile,
     review,
 )
 from claimbook.bridge.checking.restoring import require_current, restore
 from claimbook.bridge.nodes.node import Node
-from claimbook.bridge.parties.deployment import deploy_anchor_log
 from claimbook.bridge.sending import nonces
 from claimbook.demo.chain import EmbeddedChain
 from claimbook.ledger import credentials, gaps
@@ -149,7 +150,9 @@ def test_an_operator_restores_looks_and_confirms(office, book_url, claimbook):
     shown = claimbook(*confirm).out
     assert "3 lost decisions" in shown
     assert "narrowed to 50" in shown
-    assert shown.endswith(f"claimbook book confirm {restored['position']} --receipts kept.jsonl\n")
+    where = "URL" if "://" in book_url else book_url  # which may hold a password
+    options = f"--book {where} --receipts kept.jsonl"
+    assert shown.endswith(f"claimbook book confirm {restored['position']} {options}\n")
     assert "book confirm" in claimbook("budget", "confirm", "--book", book_url).err
     assert claimbook(*confirm, 1).status == 1
     with pytest.raises(Denied, match="frozen"):
@@ -163,6 +166,16 @@ def test_an_operator_restores_looks_and_confirms(office, book_url, claimbook):
     office.spend("47", "47")
     checks = claimbook("reconcile", "--book", book_url, "--offline", "--json").json["checks"]
     assert {"check": "gaps", "cases": 1, "findings": 0, "result": "ok"} in checks
+
+
+def test_what_a_restore_says_to_do_leads_to_the_restored_book(office, claimbook):
+    Path("claimbook.toml").write_text('book = "live.db"')
+    office.back_up()
+    restored = claimbook("book", "restore", "backup.db", "--book", "new book.db", status=0)
+    assert "claimbook.toml" in restored.out
+    shown = claimbook("book", "confirm", "--book", "new book.db", status=0).out
+    _, *arguments = shlex.split(shown.splitlines()[-1])
+    assert "Confirmed" in claimbook(*arguments, status=0).out
 
 
 def test_receipts_count_when_they_come_through_a_pipe(office, claimbook):
@@ -290,12 +303,12 @@ def test_readers_are_frozen_and_sessions_end(office):
     office.restore()
     assert office.accepts(office.token())  # no revocation of a new one can be lost
     with office.book.reading() as store:
-        assert not credentials.reads(store, READER, FUNDER)
-        assert credentials.funders(store, READER, 0, 9) == []
+        assert credentials.chains_read(store, READER, FUNDER) == set()
+        assert credentials.funders(store, READER, None, 0, 9) == []
         assert store.query("SELECT digest FROM session") == [(None,)]
     office.confirm()
     with office.book.reading() as store:
-        assert credentials.reads(store, READER, FUNDER)
+        assert credentials.chains_read(store, READER, FUNDER) == {None}
 
 
 def test_with_no_operator_to_confirm_them_tokens_are_revoked(office):
@@ -308,7 +321,7 @@ def test_with_no_operator_to_confirm_them_tokens_are_revoked(office):
 
 
 def test_a_backup_behind_its_anchor_is_refused_and_has_a_way_forward(office, node):
-    wallet, log = Wallet(node, KEY), deploy_anchor_log(node, KEY)
+    wallet, log = Wallet(node, KEY), deploy(node, KEY, contract="anchor-log")
     anchor(office.book, wallet, log)
     after = office.back_up().position
     office.restore(node, to="in-time.db")
@@ -326,7 +339,7 @@ def test_a_backup_behind_its_anchor_is_refused_and_has_a_way_forward(office, nod
 
     office.restore(node, accept_loss=after)
     office.confirm()
-    anchor(office.book, wallet, deploy_anchor_log(node, KEY, another=True))
+    anchor(office.book, wallet, deploy(node, KEY, contract="anchor-log", another=True))
     assert reconcile(office.book, node).verdict == "ok"
     # The loss stays in plain sight of whoever knows the old log.
     assert reconcile(office.book, node, trust=Trust.of(anchor_logs=[log])).verdict == "broken"
@@ -338,7 +351,9 @@ def test_a_backup_behind_its_anchor_is_refused_and_has_a_way_forward(office, nod
 
 def test_an_anchor_log_newer_than_the_backup_can_be_named(office, node):
     office.back_up()
-    log = anchor(office.book, Wallet(node, KEY), deploy_anchor_log(node, KEY)).log.address
+    log = anchor(
+        office.book, Wallet(node, KEY), deploy(node, KEY, contract="anchor-log")
+    ).log.address
     with pytest.raises(Refused, match="behind the chain"):
         office.restore(node, anchor_logs=[log])
 

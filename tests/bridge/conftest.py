@@ -16,6 +16,7 @@ from claimbook.bridge.syncing.cursor import Source, cursor
 from claimbook.bridge.syncing.sync import sync
 from claimbook.bridge.terms import Consent, deposit_id
 from claimbook.ledger.book import Book
+from node_faults import refolded
 from proxy import proxy
 
 CHAIN = 31337
@@ -39,6 +40,15 @@ class Played(NamedTuple):
 
     def events_through(self, block):
         return sum(int(log["blockNumber"], 16) <= block for log in self.logs)
+
+    def forged(self):
+        """Its logs with the first altered and the rest refolded, and the head they lead to."""
+        altered = self.logs[0] | {"data": self.logs[0]["data"][:-4] + "ffff"}
+        return refolded([altered, *self.logs[1:]])
+
+    def deposits(self):
+        topic = to_hex(contract("Escrow").member("Deposited").topic)
+        return [log["topics"][1] for log in self.logs if log["topics"][0] == topic]
 
 
 class Stage:
@@ -95,6 +105,12 @@ def faulty(played):
     """A proxy in front of the played chain, with no faults yet."""
     with proxy(played.url) as node:
         yield node
+
+
+@pytest.fixture
+def dead_url():
+    """Where nothing listens."""
+    return f"http://{servers.LOOPBACK}:{servers.free_port()}"
 
 
 @pytest.fixture

@@ -170,8 +170,7 @@ def test_a_header_from_another_fork_is_no_ground_for_being_caught_up(played, fau
 
 def forgery(played):
     """The faults of a node that alters an event and refolds the rest, and the head they lead to."""
-    altered = played.logs[0] | {"data": played.logs[0]["data"][:-4] + "ffff"}
-    forged, head = faults.refolded([altered, *played.logs[1:]])
+    forged, head = played.forged()
     serve = on(LOGS, lambda call, _forward: faults.within(forged, call))
     return [range_limit(4), serve, NO_RECEIPTS], head.hex()
 
@@ -192,10 +191,8 @@ def test_other_nodes_expose_one_that_forges_the_head_too(
     played, faulty, book, booked, monkeypatch, batch
 ):
     monkeypatch.setattr(syncing, "EVENTS_A_COMMIT", batch)
-    (forging, head), real = (
-        forgery(played),
-        workload.read(played.anvil, played.escrow, "head").hex(),
-    )
+    forging, head = forgery(played)
+    real = workload.read(played.anvil, played.escrow, "head").hex()
     pruned = faults.pruned_state()
     lie = on(CALL, lambda call, forward: forward(call).replace(real, head))
     faulty.faults = [pruned, lie, *forging]

@@ -8,7 +8,6 @@ from base64 import b64encode
 
 import pytest
 
-import servers
 from claimbook.bridge.abi import contract
 from claimbook.bridge.nodes.node import Node, Patience, Rejected, Reverted
 from claimbook.bridge.terms import Consent
@@ -22,10 +21,6 @@ CREDENTIALS = b64encode(b"me:pa55/word").decode()
 
 def with_secrets(url):
     return url.replace("//", "//me:pa55%2Fword@") + "/v2/PathKey123?key=querykey456"
-
-
-def dead_url():
-    return f"http://{servers.LOOPBACK}:{servers.free_port()}"
 
 
 @pytest.mark.parametrize(
@@ -113,9 +108,9 @@ def test_a_row_of_a_batch_that_failed_is_asked_again(faulty):
     assert [int(block["number"], 16) for block in blocks] == list(range(5))
 
 
-def test_it_fails_over_and_stays_with_the_node_that_answers(played, faulty):
+def test_it_fails_over_and_stays_with_the_node_that_answers(played, faulty, dead_url):
     faulty.faults = [slow(1)]
-    node = Node([dead_url(), faulty.url, played.url], Patience(timeout=0.5))
+    node = Node([dead_url, faulty.url, played.url], Patience(timeout=0.5))
     assert [node.block(number).number for number in (1, 2)] == [1, 2]
     assert (node.name, faulty.requests) == (played.url, 1)
 
@@ -146,9 +141,9 @@ def test_a_node_that_comes_back_as_another_chain_is_not_used(faulty):
 
 
 @pytest.mark.parametrize("kind", ["rpc", "http", "denied", "hang up", "dead"])
-def test_a_urls_secrets_reach_no_error_or_log(faulty, caplog, kind):
+def test_a_urls_secrets_reach_no_error_or_log(faulty, dead_url, caplog, kind):
     caplog.set_level(logging.DEBUG)
-    url = with_secrets(dead_url() if kind == "dead" else faulty.url)
+    url = with_secrets(dead_url if kind == "dead" else faulty.url)
     echo = f"no such key \x1b[2J\n{url} pathkey123 pa55/word {CREDENTIALS}"
     failures = {
         "rpc": RpcError(-32000, echo),

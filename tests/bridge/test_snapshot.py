@@ -33,8 +33,7 @@ def tail(url, source, start):
 
 @pytest.mark.parametrize(("largest_call", "most_calls"), [(10**6, 6), (50_000, 9)])
 def test_thousands_of_deposits_on_a_pruned_node(played, faulty, largest_call, most_calls):
-    topic = to_hex(contract("Escrow").member("Deposited").topic)
-    real = [log["topics"][1] for log in played.logs if log["topics"][0] == topic]
+    real = played.deposits()
     ids = [to_hex(number.to_bytes(32)) for number in range(2_000)] + real
     out_of_gas = faults.fails(RpcError(-32000, "out of gas"))
     too_large = faults.when(lambda call: len(str(call.params)) > largest_call, out_of_gas)
@@ -49,8 +48,7 @@ def test_thousands_of_deposits_on_a_pruned_node(played, faulty, largest_call, mo
 
 def test_counters_are_what_the_abi_says_and_take_no_eth_abi(played, faulty, monkeypatch):
     escrow, node = contract("Escrow"), Node(faulty.url)
-    topic = to_hex(escrow.member("Deposited").topic)
-    ids = [log["topics"][1] for log in played.logs if log["topics"][0] == topic]
+    ids = played.deposits()
     output = node.call(played.escrow, escrow.call("deposits", ids), "latest")
     _, rows = escrow.result("deposits", output)
     monkeypatch.setitem(sys.modules, "eth_abi.abi", None)
@@ -88,8 +86,7 @@ def test_the_tail_runs_from_the_book_to_the_head(played, halfway):
 
 
 def test_a_tail_that_folds_to_another_head_is_read_again(played, faulty):
-    altered = played.logs[0] | {"data": played.logs[0]["data"][:-4] + "ffff"}
-    forged, _ = faults.refolded([altered, *played.logs[1:]])
+    forged, _ = played.forged()
     faulty.faults = [faults.on(LOGS, faults.first(1, faults.answers(forged)))]
     assert tail(faulty.url, played.source, Cursor()) == list(range(1, len(played.logs) + 1))
 

@@ -6,13 +6,11 @@ from contextlib import closing
 
 import pytest
 
-import servers
 from benchmarks import shaping
 from claimbook.bridge.abi import contract, keccak, to_hex
 from claimbook.bridge.nodes.node import Node
 from claimbook.bridge.reads.tail import Watcher
-from claimbook.bridge.syncing.cursor import Source, cursor
-from claimbook.bridge.syncing.reader import pending_events
+from claimbook.bridge.syncing.cursor import Source
 from claimbook.bridge.syncing.sync import sync
 from claimbook.ledger.assets import registry
 from claimbook.ledger.book import Book
@@ -39,7 +37,7 @@ def test_nothing_is_booked_before_finality_and_a_reorg_leaves_no_trace(stage, bo
     stage.deposit(2)
     report = sync(book, node, stage.escrow)
     assert (report.caught_up, report.posted, report.pending) == (True, 1, 1)
-    [pending] = pending_events(node, stage.source, cursor(book, stage.source))
+    [pending] = Watcher(book, node, stage.source).read().events
     assert pending.fact.amount == 2
 
     stage.anvil.call("anvil_reorg", 1, [])
@@ -159,15 +157,14 @@ def test_the_commands_statuses_through_a_wait_a_halt_and_a_recheck(
         assert (status, len(errors)) == (expected, min(expected, 1))
 
 
-def test_a_wrong_address_or_a_dead_url_makes_no_book(played, tmp_path, claimbook_sync):
-    dead = f"http://{servers.LOOPBACK}:{servers.free_port()}"
+def test_a_wrong_address_or_a_dead_url_makes_no_book(played, dead_url, tmp_path, claimbook_sync):
     for urls, address, expected, words in [
         ([played.url], "0x123", 2, "is not an address"),
         ([played.url], "0x" + "12" * 20, 2, "there is no contract"),
         ([played.url], played.workload.tokens[0], 2, "is not a Claimbook escrow"),
-        ([dead], played.escrow, 3, "cannot reach"),
-        ([dead, dead + "/other"], played.escrow, 3, "cannot reach"),
-        ([played.url, dead], "0x" + "12" * 20, 3, "there is no contract"),
+        ([dead_url], played.escrow, 3, "cannot reach"),
+        ([dead_url, dead_url + "/other"], played.escrow, 3, "cannot reach"),
+        ([played.url, dead_url], "0x" + "12" * 20, 3, "there is no contract"),
     ]:
         options = [f"--rpc={url}" for url in urls]
         status, out, [line] = claimbook_sync(
@@ -178,8 +175,8 @@ def test_a_wrong_address_or_a_dead_url_makes_no_book(played, tmp_path, claimbook
         assert not list(tmp_path.iterdir())
 
 
-def test_a_dead_url_beside_a_live_one_is_only_noted(played, tmp_path, claimbook_sync):
-    urls = f"--rpc=http://{servers.LOOPBACK}:{servers.free_port()}", f"--rpc={played.url}"
+def test_a_dead_url_beside_a_live_one_is_only_noted(played, dead_url, tmp_path, claimbook_sync):
+    urls = f"--rpc={dead_url}", f"--rpc={played.url}"
     status, _, [note] = claimbook_sync(*urls, "--escrow", played.escrow, "--book", tmp_path / "b")
     assert status == 0
     assert "going on with the other nodes" in note

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from claimbook import Escrow, Unknown, deploy
+from claimbook import BadInput, Escrow, Unknown, deploy
 from claimbook.bridge.parties import deployment
 from node_faults import on
 
@@ -28,6 +28,11 @@ def test_a_repeat_after_a_timeout_finds_the_first(world, run, kind):
     assert "--another" in again.err
     assert world.sent_by(world.agent) == 1 + (kind == "test-token")
     assert kind != "test-token" or world.ask(address, "balanceOf", world.agent) == 10**12
+
+
+def test_a_contract_of_no_known_kind_is_bad_input(world):
+    with pytest.raises(BadInput, match="anchor-log"):
+        deploy(world.node, world.keys["agent"], contract="AnchorLog")
 
 
 def test_another_is_made_on_request_and_is_then_the_one_that_is_found(world, run):

@@ -14,7 +14,6 @@ import servers
 from claimbook import Book, Client, Node, Offer, Wallet, deploy, reconcile, serving
 from claimbook.bridge.abi import contract
 from claimbook.bridge.checking.anchors import anchor
-from claimbook.bridge.parties.deployment import deploy_anchor_log
 from claimbook.bridge.syncing.sync import Bridge
 from claimbook.ledger import credentials
 from proxy import HttpReply, proxy
@@ -212,7 +211,7 @@ def test_it_anchors_on_the_chain_of_the_books_log(world, twin, both, tmp_path, m
     monkeypatch.chdir(tmp_path)
     notary = world.keys["notary"]
     twin.anvil.call("anvil_setBalance", notary.address, hex(10**21))
-    anchor(world.book, Wallet(twin.node, notary), deploy_anchor_log(twin.node, notary))
+    anchor(world.book, Wallet(twin.node, notary), deploy(twin.node, notary, contract="anchor-log"))
     second = Bridge(twin.node, world.escrow)
     with serving(world.service(more=[second], anchor_every=60)) as url:
         anchored = b"\nclaimbook_anchor_age_seconds"
@@ -223,7 +222,9 @@ def test_an_anchor_keeps_to_the_services_cap_on_fees(world, capsys, tmp_path, mo
     monkeypatch.chdir(tmp_path)
     notary = world.keys["notary"]
     world.anvil.call("anvil_setBalance", notary.address, hex(10**21))
-    anchor(world.book, Wallet(world.node, notary), deploy_anchor_log(world.node, notary))
+    anchor(
+        world.book, Wallet(world.node, notary), deploy(world.node, notary, contract="anchor-log")
+    )
     world.anvil.call("anvil_setNextBlockBaseFeePerGas", hex(10**9))
     world.anvil.call("evm_mine")
     with serving(world.service(anchor_every=60, max_fee=100)):

@@ -10,10 +10,9 @@ import time
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
-from claimbook import Book, Remote, Wallet, serving
+from claimbook import Book, Remote, Wallet, deploy, serving
 from claimbook.bridge.abi import to_hex
 from claimbook.bridge.checking.anchors import anchor
-from claimbook.bridge.parties.deployment import deploy_anchor_log
 from claimbook.ledger import copying
 from claimbook.service import duties, limits, sessions
 from proxy import HangUp, proxy
@@ -225,7 +224,9 @@ def test_an_old_copy_of_the_book_is_not_served(world, tmp_path, monkeypatch, cla
         assert "claimbook review resume" in refusal(command, before_a_nonce)
 
     notary = world.keys["notary"]
-    anchor(world.book, Wallet(world.node, notary), deploy_anchor_log(world.node, notary))
+    anchor(
+        world.book, Wallet(world.node, notary), deploy(world.node, notary, contract="anchor-log")
+    )
     before_an_anchor = copied("anchor.db")
     world.grant("bot", "gateway")
     anchor(world.book, Wallet(world.node, notary))

@@ -106,10 +106,6 @@ class Remote:
         """As beneficiary, say where the work is."""
         self.send("PUT", f"/api/allocations/{_id(allocation)}/result", result, answers.Done)
 
-    def plan_step(self, step: forms.StepForm) -> answers.Plan:
-        """The calls for a step. Check them before signing: they are the service's word."""
-        return self.send("POST", "/api/plans/step", step, answers.Plan)
-
     def budgets(self) -> Iterator[answers.BudgetView]:
         """The budgets that the caller spends, meters or granted."""
         return self.each("/api/budgets", answers.BudgetView)

@@ -10,9 +10,8 @@ import pytest
 
 import servers
 import workload
-from claimbook import Book, Key, Node, Wallet, anchor, export
+from claimbook import Book, Key, Node, Wallet, anchor, deploy, export
 from claimbook.bridge.checking import rotation
-from claimbook.bridge.parties.deployment import deploy_anchor_log
 from claimbook.bridge.syncing.sync import sync
 from claimbook.budgets import found
 from claimbook.ledger import assets, evidence
@@ -71,7 +70,7 @@ def _world(tmp_path_factory):
             setattr(world, name, key.address)
             anvil.call("anvil_setBalance", key.address, hex(10**21))
         world.log, world.other_log = (
-            deploy_anchor_log(node, KEYS["ann"], another=True) for _ in range(2)
+            deploy(node, KEYS["ann"], contract="anchor-log", another=True) for _ in range(2)
         )
         world.synced = tmp_path_factory.mktemp("synced") / "book.db"
         with Book.open(world.synced, create=True) as book:

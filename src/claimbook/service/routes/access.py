@@ -1,21 +1,18 @@
 """Signing in and out, and a funder's readers."""
 
 import time
-from collections.abc import Iterator
 from importlib.metadata import version
-from itertools import islice
 
 from fastapi import APIRouter, Request
 
 from claimbook.bridge.reads import deposits
-from claimbook.bridge.reads.cut import Viewer, asset_view, place
+from claimbook.bridge.reads.cut import asset_view, place
 from claimbook.bridge.reads.shapes import Page
 from claimbook.bridge.syncing.cursor import sources
 from claimbook.ledger import assets, credentials
 from claimbook.ledger.budgets.state import keyring
 from claimbook.ledger.credentials import LEASE_SECONDS, Leave
 from claimbook.ledger.errors import BadInput, Refused, Unavailable
-from claimbook.ledger.store import Store
 from claimbook.ledger.writer import Writer
 from claimbook.service import sessions
 from claimbook.service.answers import (
@@ -135,8 +132,9 @@ def funders(
     caller: Reader, service: Served, after: After = None, limit: Limit = PAGE
 ) -> Page[ReadGrant]:
     """Who lets the caller read their deposits."""
+    [start] = place(after, 0)
     with service.book.reading() as store:
-        found = list(islice(_leaves(store, caller.viewer, place(after, 0)[0]), limit + 1))
+        found = credentials.funders(store, caller.name, caller.chain, start, limit + 1)
     return Page[ReadGrant](
         items=[_grant(it) for _, it in found[:limit]],
         next=str(found[limit - 1][0]) if len(found) > limit else None,
@@ -153,13 +151,6 @@ def require_every_chain(caller: Reader, service: Served, request: Request) -> No
                     f"a contract wallet has authority on chain {caller.chain} alone, and that"
                     " statement covers others: ask for a deposit's, or use a token",
                 )
-
-
-def _leaves(store: Store, reader: Viewer, after: int) -> Iterator[tuple[int, Leave]]:
-    """Those that hold where the reader has authority, each after its position."""
-    while found := credentials.funders(store, reader.name, after, PAGE):
-        yield from ((at, it) for at, it in found if it.chain is None or reader.reaches(it.chain))
-        after = found[-1][0]
 
 
 def _identity(caller: Caller) -> Identity:
