@@ -6,7 +6,7 @@ from importlib import resources
 def script(dialect: str, format_version: int) -> str:
     """Tables, indexes, triggers and views, for `sqlite` or `postgresql`."""
     folder = resources.files("claimbook.ledger") / "tables"  # by path: importing it is slow
-    files = sorted(folder.iterdir(), key=lambda file: file.name)
+    files = sorted(folder.iterdir(), key=lambda file: file.name)  # `_tables` comes first
     parts = [
         file.read_text(encoding="utf-8")
         for file in files

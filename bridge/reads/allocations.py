@@ -11,8 +11,8 @@ from claimbook.bridge import events as facts
 from claimbook.bridge.abi import NOBODY, NOTHING
 from claimbook.bridge.checking import model
 from claimbook.bridge.parties.times import format_time
-from claimbook.bridge.reads.cut import UNBOOKED, Cut, Held, Missing, newest, place
-from claimbook.bridge.reads.lives import Life, lives_of, lock_of, played
+from claimbook.bridge.reads.cut import END, Cut, Held, Missing, newest, place
+from claimbook.bridge.reads.lives import Life, lives_of, lock_of, parties_of, played
 from claimbook.bridge.reads.shapes import AllocationView, EventView, Page, Party, Stage, StepName
 from claimbook.bridge.sending import booked
 from claimbook.bridge.terms import funder_of
@@ -61,7 +61,7 @@ def allocation(cut: Cut, name: str) -> AllocationView:
 
 def of_deposit(cut: Cut, name: str, after: str | None, limit: int) -> Page[AllocationView]:
     """All that was ever locked on a deposit, newest first."""
-    held, before = cut.deposit(name), cut.resumed(*place(after, 2 * UNBOOKED))
+    held, before = cut.deposit(name), cut.resumed(*place(after, END))
     select = "SELECT position, kind FROM record"
     records = newest(cut.store, select, "fund", held.fund or 0, before, RECORDS_A_PAGE)
     locks = [position for position, kind in records if kind == "locked"][: limit + 1]
@@ -86,7 +86,7 @@ def open_on(cut: Cut, name: str, after: str | None, limit: int) -> Page[Allocati
 
 def of_beneficiary(cut: Cut, after: str | None, limit: int) -> Page[AllocationView]:
     """All that was ever locked for the viewer, newest first."""
-    name, before = cut.viewer.name, cut.resumed(*place(after, 2 * UNBOOKED))
+    name, before = cut.viewer.name, cut.resumed(*place(after, END))
     select, reached = "SELECT id, position FROM allocation", cut.within(cut.viewer.reaches)
     rows = newest(cut.store, select, "beneficiary", name, before, limit + 1, only=reached)
     found: dict[str, int] = dict(rows)
@@ -101,7 +101,7 @@ def of_beneficiary(cut: Cut, after: str | None, limit: int) -> Page[AllocationVi
 def pending(cut: Cut, only: str | None, after: str | None, limit: int) -> Page[EventView]:
     """The events that are not final and that the viewer has a part in, newest first. They are
     those of `only` one deposit, if that is named."""
-    (name, operator, _), before = cut.viewer, place(after, 2 * UNBOOKED, 0)
+    (name, operator, _), before = cut.viewer, place(after, END, 0)
     events: dict[Order, tuple[str, facts.Event]] = {}
     for tail in cut.tails:
         own = tail.by_deposit if operator else tail.deposits_of.get(name, {})
@@ -227,9 +227,8 @@ def _stage(life: Life) -> Stage:
 
 
 def _roles(life: Life, party: str) -> list[Party]:
-    terms, job = lock_of(life).terms, lock_of(life).job
-    parties = job.beneficiary, terms.verifier, terms.arbiter, funder_of(terms.deposit)
-    return [role for role, each in zip(PARTIES, parties, strict=True) if each == party != NOBODY]
+    holders = zip(PARTIES, parties_of(life), strict=True)
+    return [role for role, holder in holders if holder == party != NOBODY]
 
 
 def _steps(escrow: model.Escrow, name: str, party: str, now: int) -> Iterator[StepName]:

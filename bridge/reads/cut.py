@@ -26,6 +26,9 @@ from claimbook.ledger.store import Row, Store
 
 UNBOOKED = 2**52
 """Above every position. `Cut.stand_in` counts from here."""
+END = 2 * UNBOOKED
+"""Above every stand-in too, and so where a list that is newest first starts."""
+BAD_PLACE = "that is not where a page of this list ended"
 
 _OF_AN_ESCROW = "journal = (SELECT id FROM journal WHERE chain = ? AND address = ?)"
 
@@ -100,7 +103,7 @@ class Cut:
 
     def resumed(self, position: int) -> int:
         """Where a page ended, now: the book may since have taken in a stand-in's event."""
-        if not (self._order and UNBOOKED <= position < 2 * UNBOOKED):
+        if not (self._order and UNBOOKED <= position < END):
             return position
         sequence, index = divmod(position - UNBOOKED, len(self._order))
         select = f"SELECT position FROM record WHERE {_OF_AN_ESCROW} AND sequence = ?"
@@ -114,9 +117,7 @@ class Cut:
             return False
         if viewer.operator or viewer.name == funder:
             return True
-        return not credentials.chains_read(self.store, viewer.name, funder).isdisjoint(
-            (None, chain)
-        )
+        return bool(credentials.chains_read(self.store, viewer.name, funder) & {None, chain})
 
     def within(self, sees: Callable[[int], bool], journal: str = "journal") -> str:
         """A condition in SQL: that a row's `journal` is on a chain that is seen.
@@ -218,5 +219,5 @@ def place(after: str | None, *start: int) -> tuple[int, ...]:
     if after is None:
         return start
     if not re.fullmatch("-".join(["[0-9]{1,18}"] * len(start)), after):
-        raise BadInput("that is not where a page of this list ended")
+        raise BadInput(BAD_PLACE)
     return tuple(map(int, after.split("-")))

@@ -7,14 +7,13 @@ from functools import partial
 
 from claimbook.bridge.checking.report import Amounts
 from claimbook.bridge.events import decode
-from claimbook.bridge.reads.cut import UNBOOKED, Cut, Held, newest, place
+from claimbook.bridge.reads.cut import BAD_PLACE, END, Cut, Held, newest, place
 from claimbook.bridge.reads.shapes import DepositView, Moment, Page, Totals
 from claimbook.bridge.terms import funder_of
 from claimbook.ledger.errors import BadInput
 from claimbook.ledger.records import Movement
 from claimbook.ledger.store import Store
 
-_END = 2 * UNBOOKED
 _BOOKMARK = re.compile("[0-9]{1,18}(-[0-9]{1,36}){4}")
 
 
@@ -26,7 +25,7 @@ def deposit(cut: Cut, name: str) -> DepositView:
 def deposits(cut: Cut, funder: str | None, after: str | None, limit: int) -> Page[DepositView]:
     """A funder's deposits, newest first. With none named, those that the viewer funds or manages,
     and for an operator all."""
-    before, (name, operator, _) = cut.resumed(*place(after, _END)), cut.viewer
+    before, (name, operator, _) = cut.resumed(*place(after, END)), cut.viewer
     sees = partial(cut.reads_for, funder or name)
     everyones = operator and not funder
     sources: list[tuple[str, ...]] = [("substr(id, 1, 42) = ? AND", funder or name)]
@@ -60,12 +59,12 @@ def history(cut: Cut, name: str, after: str | None, limit: int) -> Page[Moment]:
     if held.fund is None:
         return Page[Moment](items=[], next=None)
     if after is None:
-        before, totals = _END, _booked(cut.store, [held.fund])[held.fund]
+        before, totals = END, _booked(cut.store, [held.fund])[held.fund]
     elif _BOOKMARK.fullmatch(after):
         before, *terms = map(int, after.split("-"))
         totals = Amounts._make([*terms, sum(terms)])
     else:
-        raise BadInput("that is not where a page of this list ended")
+        raise BadInput(BAD_PLACE)
     rows = newest(cut.store, "SELECT position, body FROM record", "fund", held.fund, before, limit)
     moved: dict[int, list[Movement]] = {position: [] for position, _ in rows}
     for position, source, target, amount in cut.store.query(
@@ -76,7 +75,7 @@ def history(cut: Cut, name: str, after: str | None, limit: int) -> Page[Moment]:
     moments = []
     for position, body in rows:
         if min(totals) < 0:
-            raise BadInput("that is not where a page of this list ended")
+            raise BadInput(BAD_PLACE)
         moments.append(Moment(event=held.show(decode(body), final=True), totals=_shown(totals)))
         totals = _moved(totals, moved[position], -1)
     ended = not rows or rows[-1][0] == held.fund

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from claimbook.bridge.checking import model
 from claimbook.bridge.events import Collected, Event, Locked, decode
 from claimbook.bridge.syncing.standing import Allocation
+from claimbook.bridge.terms import funder_of
 from claimbook.ledger.store import Store
 
 Life = Sequence[Event]
@@ -41,6 +42,12 @@ def lock_of(life: Life) -> Locked:
     fact = life[0].fact
     assert isinstance(fact, Locked)
     return fact
+
+
+def parties_of(life: Life) -> tuple[str, str, str, str]:
+    """Who has each `Role` in an allocation. An arbiter may be nobody."""
+    terms, job = lock_of(life).terms, lock_of(life).job
+    return job.beneficiary, terms.verifier, terms.arbiter, funder_of(terms.deposit)
 
 
 def played(events: Sequence[Event]) -> model.Escrow:

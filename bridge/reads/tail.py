@@ -13,7 +13,7 @@ from claimbook.bridge.journal import mark_of, sequence_of
 from claimbook.bridge.nodes import tokens
 from claimbook.bridge.nodes.node import Node
 from claimbook.bridge.nodes.patience import in_background
-from claimbook.bridge.reads.lives import lives_of, lock_of, played
+from claimbook.bridge.reads.lives import lives_of, lock_of, parties_of, played
 from claimbook.bridge.sending import booked
 from claimbook.bridge.syncing.cursor import Cursor, Source, journal_id, read_cursor
 from claimbook.bridge.syncing.reader import Reader, Tip
@@ -152,7 +152,6 @@ def _indexed(tail: Tail) -> Tail:
     for deposit in by_deposit:
         tail.deposits_of.setdefault(funder_of(deposit), {})[deposit] = None
     for name, life in tail.lives.items():
-        terms, job = lock_of(life).terms, lock_of(life).job
-        for party in job.beneficiary, terms.verifier, terms.arbiter, funder_of(terms.deposit):
+        for party in parties_of(life):
             tail.allocations_of.setdefault(party, {})[name] = None
     return tail

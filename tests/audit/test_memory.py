@@ -17,6 +17,7 @@ from claimbook.ledger.budgets.first_requests import FirstRequests
 from claimbook.ledger.budgets.requests import Dispatch, Reverse
 from claimbook.ledger.packed import Packed
 from claimbook.ledger.shelf import Shelf
+from worlds import sqlite_only
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ def test_a_packed_list_reads_as_the_list_did():
         packed[700]
 
 
-@pytest.mark.parametrize("book_url", ["sqlite"], indirect=True)
+@sqlite_only
 @pytest.mark.parametrize(
     "faults",
     [
@@ -111,7 +112,7 @@ def test_a_request_key_is_remembered_in_few_bytes(monkeypatch):
     assert {firsts.repeats(key, Reverse(1)) for key in keys[::50]} == {False}
 
 
-@pytest.mark.parametrize("book_url", ["sqlite"], indirect=True)
+@sqlite_only
 def test_a_full_disk_is_no_verdict(book, cramp, monkeypatch):
     cramp()
     tiny = "PRAGMA page_size = 512; PRAGMA max_page_count = 3;"
