@@ -17,7 +17,7 @@ from claimbook.bridge.syncing.cursor import Source
 from claimbook.bridge.syncing.postings import post
 from claimbook.bridge.syncing.sync import sync
 from claimbook.ledger import records
-from claimbook.ledger.errors import Broken
+from claimbook.ledger.errors import Broken, Refused
 
 TRANSFER = to_hex(keccak(b"Transfer(address,address,uint256)"))
 
@@ -159,6 +159,19 @@ def test_rule_8_all_that_is_derived_can_be_rebuilt(book, tamper, book_url, claim
     assert ran.status == 0
     assert len(ran.json["repaired"]) > 100
     assert reconcile(book, None) == before
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ("due = NULL WHERE state = 'locked'", "has_a_deadline"),
+        ("unpaid = 1 WHERE due IS NULL", "has_a_deadline"),
+        ("state = 'locked', due = 1 WHERE state = 'settled'", "stays settled"),
+    ],
+)
+def test_an_allocation_has_a_deadline_until_it_is_paid_and_stays_settled(book, change, words):
+    with pytest.raises(Refused, match=words), book.writing() as writer:
+        writer.store.query(f"UPDATE allocation SET {change}")
 
 
 def test_nothing_is_rebuilt_on_a_wrong_history(book, tamper):
