@@ -43,7 +43,8 @@ class SqliteStore:
 
     def __init__(self, path: Path, *, create: bool) -> None:
         self._path = path
-        if not create and not path.exists():
+        new = not path.exists()
+        if new and not create:
             raise BadInput(f"there is no book at {path}")
         uri = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
         with self._translated():
@@ -51,6 +52,9 @@ class SqliteStore:
                 uri, uri=True, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
             self._connection.executescript(_SETTINGS)
+        if new:
+            with suppress(PermissionError):  # not every file system has modes
+                path.chmod(0o600)  # it will hold secrets and notes, and its log takes its mode
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[None]:

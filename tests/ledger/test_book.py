@@ -24,6 +24,15 @@ def test_a_missing_book_is_not_made_unasked(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_new_book_is_its_owners_alone(tmp_path):
+    with Book.open(tmp_path / "book.db", create=True) as book:
+        append(book)
+        assert [file.stat().st_mode & 0o777 for file in tmp_path.iterdir()] == [0o600] * 3
+    (tmp_path / "book.db").chmod(0o640)
+    with Book.open(tmp_path / "book.db", create=True):
+        assert (tmp_path / "book.db").stat().st_mode & 0o777 == 0o640
+
+
 def test_a_file_that_is_no_book_is_left_as_it_is(tmp_path):
     text, other = tmp_path / "notes.txt", tmp_path / "other.db"
     text.write_text("Dear diary\n" * 100)
