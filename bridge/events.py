@@ -85,6 +85,8 @@ class Collected(msgspec.Struct, frozen=True, gc=False):
 Fact = (
     Deposited | Appointed | Withdrawn | Locked | Claimed | Decided | Disputed | Settled | Collected
 )
+OF_A_DEPOSIT = frozenset({Deposited, Appointed, Withdrawn})
+"""The kinds whose id is a deposit's. Any other's is an allocation's."""
 
 
 class Provenance(NamedTuple):

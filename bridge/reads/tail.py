@@ -29,8 +29,6 @@ LONGEST = 50_000
 FRESH_SECONDS = 0.25
 WAIT_SECONDS = 1.5
 
-_OF_A_DEPOSIT = facts.Deposited | facts.Appointed | facts.Withdrawn
-
 
 @dataclass(frozen=True)
 class Tail:
@@ -125,7 +123,7 @@ class Watcher:
 
 
 def _lives(store: Store, journal: int, events: list[Event]) -> dict[str, list[Event]]:
-    steps = [event for event in events if not isinstance(event.fact, _OF_A_DEPOSIT)]
+    steps = [event for event in events if type(event.fact) not in facts.OF_A_DEPOSIT]
     ids = list({event.id for event in steps})
     rows = booked.allocations(store, "id = ANY(?) AND journal = ?", ids, journal) if ids else []
     # The book may have taken some of the events in meanwhile.

@@ -11,8 +11,6 @@ from claimbook.bridge.events import Event
 from claimbook.ledger.errors import Broken
 from claimbook.ledger.store import Row, Store
 
-_OF_A_DEPOSIT = frozenset({facts.Deposited, facts.Appointed, facts.Withdrawn})
-
 
 class Deposit(msgspec.Struct, gc=False):
     """A row of the `deposit` table."""
@@ -56,7 +54,7 @@ class Standing:
                 new.add(event.id)
             elif kind is facts.Deposited:
                 new.add(event.id)
-            elif kind in _OF_A_DEPOSIT:
+            elif kind in facts.OF_A_DEPOSIT:
                 deposits.add(event.id)
             else:
                 allocations.add(event.id)
@@ -71,7 +69,7 @@ class Standing:
         try:
             if type(fact := event.fact) is facts.Locked:
                 allocation = self._allocations[event.id] = self._lock(event.id, fact, position)
-            elif type(fact) in _OF_A_DEPOSIT:
+            elif type(fact) in facts.OF_A_DEPOSIT:
                 return self._advance_deposit(event, position).fund, None
             else:
                 allocation = self._allocations[event.id]

@@ -165,13 +165,31 @@ def test_rule_8_all_that_is_derived_can_be_rebuilt(book, tamper, book_url, claim
     ("change", "words"),
     [
         ("due = NULL WHERE state = 'locked'", "has_a_deadline"),
-        ("unpaid = 1 WHERE due IS NULL", "has_a_deadline"),
+        ("state = 'settled', unpaid = 1, due = NULL WHERE state = 'locked'", "has_a_deadline"),
         ("state = 'locked', due = 1 WHERE state = 'settled'", "stays settled"),
+        ("unpaid = 1, due = 5 WHERE due IS NULL", "stays settled"),
     ],
 )
 def test_an_allocation_has_a_deadline_until_it_is_paid_and_stays_settled(book, change, words):
     with pytest.raises(Refused, match=words), book.writing() as writer:
         writer.store.query(f"UPDATE allocation SET {change}")
+
+
+def test_a_settled_allocation_is_neither_removed_nor_replaced(book):
+    statements = ["DELETE FROM allocation WHERE state = 'settled'"]
+    with book.reading() as store:
+        if store.dialect == "sqlite":
+            statements += [
+                f"REPLACE INTO allocation SELECT {key}, journal, fund, parent, beneficiary,"
+                " verifier, arbiter, 1, 1, 1, 'locked', 1, 0, latest FROM allocation"
+                " WHERE state = 'settled'"
+                for key in ("position, id || '0'", "-position, id")
+            ]
+        else:
+            statements.append("TRUNCATE allocation")
+    for statement in statements:
+        with pytest.raises(Refused, match="stays settled"), book.writing() as writer:
+            writer.store.query(statement)
 
 
 def test_nothing_is_rebuilt_on_a_wrong_history(book, tamper):
