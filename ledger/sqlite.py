@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from claimbook.ledger.errors import BadInput, Broken, ClaimbookError, Refused, Unavailable
-from claimbook.ledger.store import RUN, Row, overwrite
+from claimbook.ledger.store import Row, overwrite
 
 WAIT_SECONDS = 60
 """How long a writer waits for its turn."""
@@ -25,10 +25,10 @@ _SETTINGS = """
     PRAGMA foreign_keys = ON;
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;"""
-_ROWS_A_SAVE = 512
-"""A statement keeps a copy of each page that it changes, and saved rows lie all over an index."""
-_PARAMETERS = 32_766
-"""The most that SQLite takes in one statement, unless it was built for more."""
+# A statement takes at most 32,766 parameters, and keeps a copy of each page that it changes. Only
+# the history's rows lie together: those of other tables may each fall on another page of an index.
+_ROWS_A_STATEMENT = {"record": 2048, "movement": 4096}
+_SCATTERED_ROWS = 512
 _FEW = 16
 
 # These change no value. They spare sqlite3 a vain search for an adapter, once for each parameter.
@@ -74,14 +74,28 @@ class SqliteStore:
         with self._translated():
             return self._connection.execute(sql, values).fetchall()
 
-    def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
-        self._insert(table, columns, rows, min(RUN, _PARAMETERS // len(columns)))
+    def insert(
+        self, table: str, columns: Sequence[str], rows: Sequence[Row], ending: str = ""
+    ) -> None:
+        # Many rows a statement, since each statement gives up the interpreter's lock and must win
+        # it back. Their number is small or a power of two, so that few have to be prepared.
+        row = f"({','.join('?' * len(columns))})"
+        start, most = 0, _ROWS_A_STATEMENT.get(table, _SCATTERED_ROWS)
+        with self._translated():
+            while left := len(rows) - start:
+                count = left if left <= _FEW else 1 << (min(left, most).bit_length() - 1)
+                values = ",".join([row] * count)
+                self._connection.execute(
+                    f"INSERT INTO {table} ({','.join(columns)}) VALUES {values} {ending}",
+                    reduce(iconcat, rows[start : start + count], []),
+                )
+                start += count
 
     def save(self, table: str, rows: Sequence[msgspec.Struct], key: int = 1) -> None:
         if rows:
             columns = rows[0].__struct_fields__
             values = list(map(msgspec.structs.astuple, rows))
-            self._insert(table, columns, values, _ROWS_A_SAVE, overwrite(columns, key))
+            self.insert(table, columns, values, overwrite(columns, key))
 
     def tables(self) -> set[str]:
         return {name for (name,) in self.query("SELECT name FROM sqlite_master WHERE type='table'")}
@@ -105,23 +119,6 @@ class SqliteStore:
 
     def close(self) -> None:
         self._connection.close()
-
-    def _insert(
-        self, table: str, columns: Sequence[str], rows: Sequence[Row], most: int, ending: str = ""
-    ) -> None:
-        # Many rows a statement, since each statement gives up the interpreter's lock and must win
-        # it back. Their number is small or a power of two, so that few have to be prepared.
-        row = f"({','.join('?' * len(columns))})"
-        start = 0
-        with self._translated():
-            while left := len(rows) - start:
-                count = left if left <= _FEW else 1 << (min(left, most).bit_length() - 1)
-                values = ",".join([row] * count)
-                self._connection.execute(
-                    f"INSERT INTO {table} ({','.join(columns)}) VALUES {values} {ending}",
-                    reduce(iconcat, rows[start : start + count], []),
-                )
-                start += count
 
     def _use_write_ahead_log(self) -> None:
         """Let readers and the writer go on side by side. This switch never waits by itself."""

@@ -12,7 +12,7 @@ import msgspec
 
 Row = tuple[Any, ...]
 
-RUN = 2048
+RUN = 4096
 """A store takes rows fastest in multiples of this."""
 
 

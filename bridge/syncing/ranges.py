@@ -22,7 +22,7 @@ from claimbook.bridge.nodes.patience import Misled, Setbacks, in_background
 from claimbook.bridge.nodes.transport import Denied, Rejected, Throttled
 from claimbook.ledger.errors import Unavailable
 
-LOGS_A_REPLY = 1_000
+LOGS_A_REPLY = 2_000
 WIDEST = 1 << 22
 RANGE_BYTES = 8 << 20
 BLOCK_BYTES = 128 << 20

@@ -42,7 +42,7 @@ class Allocation(msgspec.Struct, gc=False):
 
 
 class Standing:
-    """The rows that a batch touches: read in two queries, changed in memory, written in two."""
+    """The rows that a batch touches: read in two queries, changed in memory, written in three."""
 
     def __init__(self, store: Store, journal: int, events: Sequence[Event]) -> None:
         self._store, self._journal = store, journal
@@ -62,6 +62,7 @@ class Standing:
         self._allocations = {
             row[1]: Allocation(*row) for row in self._read(Allocation, allocations - new)
         }
+        self._new = new
         self._changed_deposits: dict[str, Deposit] = {}
 
     def advance(self, event: Event, position: int) -> tuple[int, Allocation | None]:
@@ -85,7 +86,10 @@ class Standing:
         """Write what changed."""
         self._store.save("deposit", list(self._changed_deposits.values()))
         # In the order of their ids, so that each statement changes few pages of that index.
-        self._store.save("allocation", sorted(self._allocations.values(), key=attrgetter("id")))
+        rows = sorted(self._allocations.values(), key=attrgetter("id"))
+        self._store.save("allocation", [row for row in rows if row.id not in self._new])
+        added = [msgspec.structs.astuple(row) for row in rows if row.id in self._new]
+        self._store.insert("allocation", Allocation.__struct_fields__, added)
 
     def _read(self, kind: type[msgspec.Struct], ids: set[str]) -> list[Row]:
         if not ids:

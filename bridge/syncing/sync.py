@@ -22,7 +22,7 @@ from claimbook.bridge.syncing.reader import Reader, Tip, persist, vouches
 from claimbook.ledger.book import Book
 from claimbook.ledger.errors import Broken
 
-EVENTS_A_COMMIT = 12_000
+EVENTS_A_COMMIT = 20_000
 
 Progress = Callable[[int, int], None]
 """Takes how many events the book holds, and how many the escrow has."""

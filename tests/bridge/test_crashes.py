@@ -21,10 +21,9 @@ KILLS = int(os.environ.get("KILLS", "8"))
 # The real command, with commits so small that a short chain gives many moments to die in.
 BRIDGE = """
 import resource, sys
-from claimbook.bridge.syncing import ranges
-from claimbook.bridge.syncing import sync
+from claimbook.bridge.syncing import postings, ranges, sync
 from claimbook.cli import main
-sync.EVENTS_A_COMMIT, ranges.WIDEST = 1, 1
+sync.EVENTS_A_COMMIT, ranges.WIDEST, postings.RUN = 1, 1, 2
 sys.stderr = open(errors, "a", buffering=1)
 if room:
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))

@@ -92,7 +92,7 @@ def test_flushing_behind_writes_the_same_book(book_url, tmp_path):
         with Book.open(place, create=True) as book:
             with book.writing() as writer:
                 fill(writer, getattr(writer, flush))
-                assert records.head(writer.store).position == 4001
+                assert records.head(writer.store).position == 2 * RUN // 1000 * 1000 + 1
             with book.reading() as store:
                 balances = sorted(store.query("SELECT name, balance FROM account"))
                 written.append((list(records.history(store)), balances))

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from claimbook.bridge.syncing.sync import Bridge, SyncReport
     from claimbook.ledger.book import Book
 
+_M_ARENA_MAX = -8
+
 
 def sync(
     rpc: RpcOption,
@@ -41,10 +43,7 @@ def sync(
     from claimbook.bridge.syncing.chains import bridges, left_out
     from claimbook.ledger.book import Book
 
-    # One thread reads while another writes. The writer needs the interpreter only between
-    # statements, and must not wait long for it; and a batch makes no cycles worth collecting.
-    sys.setswitchinterval(0.0001)
-    gc.set_threshold(200_000)
+    _tune_process()
     silences: list[str] = []
     found = bridges(rpc, escrow, silences.append)
     for silence in silences:
@@ -58,6 +57,17 @@ def sync(
             status = _once(opened, found, left_out(opened, found) if silences else [], json=json)
     if status:
         raise Exit(status)
+
+
+def _tune_process() -> None:
+    """Fit the interpreter to threads that read, post and store side by side."""
+    import ctypes
+
+    sys.setswitchinterval(0.0001)  # the one that stores needs it briefly, and must not wait long
+    gc.set_threshold(200_000)  # a batch makes no cycles worth collecting
+    # glibc gives threads heaps of their own, and each would keep the most that it ever held.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 2)
 
 
 def _once(book: "Book", bridges: list["Bridge"], unreached: list["Source"], *, json: bool) -> int:
