@@ -22,7 +22,8 @@ class Book:
     """A book. Threads may share it, and it reconnects after the database has been away."""
 
     def __init__(self, location: str) -> None:
-        self._location = location
+        self.location = location
+        """What it was opened with. That may hold a password, so only `name` is for showing."""
         self._idle: list[Store] = []
 
     @classmethod
@@ -44,9 +45,9 @@ class Book:
     def name(self) -> str:
         """Where the book is, with no password."""
         if not self._is_url:
-            return self._location
+            return self.location
         # Either mark may be part of a password, so only what lies between the two is safe to show.
-        scheme, _, rest = self._location.partition("://")
+        scheme, _, rest = self.location.partition("://")
         return f"{scheme}://{rest[rest.rfind('@') + 1 : (rest + '?').find('?')]}"
 
     @contextmanager
@@ -85,7 +86,7 @@ class Book:
 
     @property
     def _is_url(self) -> bool:
-        return "://" in self._location
+        return "://" in self.location
 
     @contextmanager
     def _borrowed(self) -> Iterator[Store]:
@@ -111,15 +112,15 @@ class Book:
 
     def _connect(self, *, create: bool) -> Store:
         if not self._is_url:
-            path = os.path.expanduser(self._location)  # noqa: PTH111 (this one never raises)
+            path = os.path.expanduser(self.location)  # noqa: PTH111 (this one never raises)
             return SqliteStore(Path(path), create=create)
-        if not self._location.startswith(("postgresql://", "postgres://")):
+        if not self.location.startswith(("postgresql://", "postgres://")):
             raise BadInput("a book is a file's path or a postgresql:// URL")
         try:
             from claimbook.ledger.postgres import PostgresStore
         except ImportError:
             raise BadInput("PostgreSQL needs Claimbook's `postgres` extra: install it") from None
-        return PostgresStore(self._location)
+        return PostgresStore(self.location)
 
     def _check_format(self, store: Store) -> None:
         if "claimbook" not in (tables := store.tables()):

@@ -1,7 +1,7 @@
 """The whole replay, with every model plugged in. `reconcile` and `verify` both run it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing
 
 from claimbook.bridge.checking.anchors import Logs
@@ -79,8 +79,8 @@ class Audit:
                 self.replay.run(page)
                 self.escrows.tidy()
 
-    def finish(self) -> None:
-        """Check all that must hold where the history ends."""
+    def finish(self, folios_vouched: Callable[[], int] = int) -> None:
+        """Check all that must hold where the history ends, but folios that were checked apart."""
         self.escrows.finish()
         self.decisions.finish()
         self.credentials.finish()
@@ -93,7 +93,7 @@ class Audit:
             self.reports[journal.id] = EscrowReport(chain, address, sequence_of(journal.mark))
         if store := self.stored.store:
             self._read_cursors(store)
-        check_folios(self.stored, self.findings)
+        check_folios(self.stored, self.findings, folios_vouched)
 
     def abandon(self, reason: str) -> None:
         """Say that no check was finished."""

@@ -13,6 +13,7 @@ from claimbook.bridge.checking.report import Amounts, DepositReport, Reconciliat
 from claimbook.bridge.checking.trust import Trust
 from claimbook.bridge.checking.witnesses import Witnesses
 from claimbook.bridge.nodes.node import Node
+from claimbook.bridge.statements.checking import checked_apart
 from claimbook.ledger import damage
 from claimbook.ledger.book import Book
 from claimbook.ledger.packed import Packed
@@ -43,9 +44,9 @@ def reconcile(
         audit = Audit(store)
         witnesses = Witnesses(audit, trust or Trust(), nodes)
         records, read = witnesses.watch(history(store)), False
-        with damage.reported(audit.findings):
+        with damage.reported(audit.findings), checked_apart(book, store) as vouched:
             audit.run(records if as_of is None else _adding_up(records, as_of, then))
-            audit.finish()
+            audit.finish(vouched)
             read = True
     deposits = audit.deposits
     if as_of is not None and deposits:

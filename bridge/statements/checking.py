@@ -1,29 +1,67 @@
 """Holding the folios against the history."""
 
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 from claimbook.bridge.statements.folios import COLUMNS, folios_after
 from claimbook.bridge.syncing.cursor import sources
+from claimbook.ledger.book import Book
 from claimbook.ledger.errors import Broken
 from claimbook.ledger.findings import Findings
 from claimbook.ledger.store import Row, Store
 from claimbook.ledger.stored import STATES, Stored
+
+WORTH_A_PROCESS = 10_000
+"""From how many folios on another process earns its start back."""
 
 _SELECT = (
     f"SELECT {','.join(COLUMNS)} FROM folio WHERE journal = ? AND through > ? AND through <= ?"
 )
 
 
-def check_folios(stored: Stored, findings: Findings) -> None:
+@contextmanager
+def checked_apart(book: Book, store: Store) -> Iterator[Callable[[], int]]:
+    """Have another process check many folios meanwhile. Gives how many it then vouches for.
+
+    Its cut is a later one, which holds all of this one's folios and records: neither ever changes.
+    """
+    if _count(store) < WORTH_A_PROCESS:
+        yield int
+        return
+    command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
+        assert process.stdin
+        os.write(process.stdin.fileno(), os.fsencode(book.location))  # not where `ps` shows it
+        process.stdin.close()
+        try:
+            yield lambda: int((process.stdout and process.stdout.read()) or 0)
+        finally:
+            process.kill()
+
+
+def check_folios(stored: Stored, findings: Findings, vouched: Callable[[], int] = int) -> None:
     """Work each folio out again. Call it last: they rest on all else that the book stores.
 
     If any of that is wrong, they go unread. The repair is to drop them all, and carry afresh.
     """
-    if (store := stored.store) and (findings.kept or not _sound(store, findings)):
+    if (store := stored.store) is None:
+        return
+    if not findings.kept and (count := _count(store)) <= vouched():
+        findings.cases[STATES] += count
+    elif findings.kept or not _sound(store, findings):
         stored.repairs.append(("DELETE FROM folio", ()))
+
+
+def _count(store: Store) -> int:
+    return int(store.query("SELECT count(*) FROM folio")[0][0])
 
 
 def _sound(store: Store, findings: Findings) -> bool:
     """Whether each batch is what its records make of the batches before it, which were."""
-    [(left,)] = store.query("SELECT count(*) FROM folio")
+    left = _count(store)
     for journal, source in sources(store).items():
         after = 0
         while left and (due := _due(store, journal, after)):
@@ -56,3 +94,14 @@ def _due(store: Store, journal: int, after: int) -> list[Row]:
 
 def _held(rows: set[Row], key: Row) -> Row | None:
     return next((row[4:] for row in rows if row[:4] == key), None)
+
+
+def _vouch() -> None:
+    """Answer with the number of a book's folios if all are sound. The asker finds any fault."""
+    with Book.open(os.fsdecode(sys.stdin.buffer.read())) as book, book.reading() as store:
+        if _sound(store, Findings()):
+            print(_count(store))
+
+
+if __name__ == "__main__":
+    _vouch()

@@ -13,7 +13,7 @@ import pytest
 
 from claimbook import Book, Period, Refused, Scope, carry_forward, entries, reconcile, statement
 from claimbook.bridge.checking.rebuild import rebuild
-from claimbook.bridge.statements import folios
+from claimbook.bridge.statements import checking, folios
 from claimbook.bridge.statements.entries import explain, postings
 from claimbook.bridge.statements.periods import NEVER
 from claimbook.ledger import assets, records
@@ -183,6 +183,21 @@ def test_any_change_to_a_folio_is_found_and_mended(carried):
         assert rebuild(carried) == [finding]
         carry_forward(carried)
         assert stored(carried) == right
+
+
+def test_another_process_vouches_only_for_sound_folios(book, monkeypatch):
+    def vouched():
+        with book.reading() as store, checking.checked_apart(book, store) as answer:
+            return answer()
+
+    carry_forward(book)
+    alone = reconcile(book, None)
+    monkeypatch.setattr(checking, "WORTH_A_PROCESS", 1)
+    assert vouched() == len(stored(book)) > 0
+    assert reconcile(book, None) == alone
+    tamper(book, "UPDATE folio SET positions = '[]' WHERE scope = 'book'")
+    assert vouched() == 0
+    assert [finding.what[:5] for finding in reconcile(book, None).findings] == ["folio"]
 
 
 def test_folios_that_were_made_from_a_damaged_table_go_when_it_is_mended(carried):
