@@ -1,7 +1,6 @@
 """The stored state of deposits and allocations, kept in step with a batch of events."""
 
 from collections.abc import Sequence
-from operator import attrgetter
 
 import msgspec
 
@@ -85,8 +84,9 @@ class Standing:
     def save(self) -> None:
         """Write what changed."""
         self._store.save("deposit", list(self._changed_deposits.values()))
-        # In the order of their ids, so that each statement changes few pages of that index.
-        rows = sorted(self._allocations.values(), key=attrgetter("id"))
+        # Each statement should change few pages. Most of an open row's indexes follow its position,
+        # as the rows do already. A closed row's costliest is that of ids.
+        rows = sorted(self._allocations.values(), key=lambda row: "" if row.due else row.id)
         self._store.save("allocation", [row for row in rows if row.id not in self._new])
         added = [msgspec.structs.astuple(row) for row in rows if row.id in self._new]
         self._store.insert("allocation", Allocation.__struct_fields__, added)
