@@ -29,6 +29,11 @@ class Head(NamedTuple):
         """Read the contract's `head`."""
         return cls(Mark(word[:28]), int.from_bytes(word[28:]))
 
+    @property
+    def word(self) -> bytes:
+        """As the contract's `head` gives it."""
+        return self.mark + self.block.to_bytes(4)
+
 
 def mark_of(event: Event) -> Mark:
     """Where the journal stands after this event."""

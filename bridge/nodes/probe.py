@@ -6,7 +6,7 @@ is therefore always the node's, and a missing answer always the contract's. It a
 block it ran in, which shows up a node that answers from old state.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from claimbook.bridge.nodes.node import Block, Node, Reverted
@@ -38,21 +38,32 @@ class Answers(NamedTuple):
     """What contracts see as `block.number`. On some rollups it is another chain's."""
 
 
-def probe(node: Node, questions: Sequence[Question], block: Block) -> Answers:
-    """Put questions to contracts as of one block."""
-    returned, number = [], block.number
-    for first in range(0, len(questions), QUESTIONS_A_CALL):
-        some = questions[first : first + QUESTIONS_A_CALL]
+Known = Mapping[Question, bytes]
+"""Questions whose answers at a block are known. They tell its state from another's of the same
+second, and from a later one."""
+
+
+def probe(
+    node: Node, questions: Sequence[Question], block: Block, known: Known | None = None
+) -> Answers:
+    """Put questions to contracts as of one block. Each call also asks what is `known`."""
+    returned, number, known = [], block.number, known or {}
+    room = QUESTIONS_A_CALL - len(known)
+    for first in range(0, len(questions), room):
+        some = [*known, *questions[first : first + room]]
         try:
             output = node.call(None, _program(some), block.number)
         except Reverted:
             output = b""
         number, time = int.from_bytes(output[:_WORD]), int.from_bytes(output[_WORD : 2 * _WORD])
-        if len(output) != _slot(len(some)) or time < block.time:
+        answers = [
+            output[start + _WORD : start + _SLOT][: int.from_bytes(output[start : start + _WORD])]
+            for start in map(_slot, range(len(some)))
+        ]
+        elsewhere = time < block.time or answers[: len(known)] != list(known.values())
+        if len(output) != _slot(len(some)) or elsewhere:
             raise Misled(f"{node.name} cannot show the state at block {block.number}")
-        for start in map(_slot, range(len(some))):
-            size = int.from_bytes(output[start : start + _WORD])
-            returned.append(output[start + _WORD : start + _SLOT][:size])
+        returned += answers[len(known) :]
     return Answers(returned, number)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from claimbook.bridge.abi import from_hex, keccak
 from claimbook.bridge.nodes.node import Block, Node
-from claimbook.bridge.nodes.probe import QUESTIONS_A_CALL, Question, probe
+from claimbook.bridge.nodes.probe import QUESTIONS_A_CALL, Known, Question, probe
 
 LONGEST_SYMBOL = 32
 MOST_DECIMALS = 36
@@ -33,10 +33,12 @@ def describe_all(node: Node, tokens: Sequence[str], block: Block) -> list[Descri
     ]
 
 
-def balances(node: Node, tokens: Sequence[str], holder: str, block: Block) -> dict[str, int | None]:
+def balances(
+    node: Node, tokens: Sequence[str], holder: str, block: Block, known: Known | None = None
+) -> dict[str, int | None]:
     """What one address holds of each token, or None where the token will not say."""
     data = _BALANCE_OF + from_hex(holder).rjust(32, b"\0")
-    answers = probe(node, [Question(token, data) for token in tokens], block)
+    answers = probe(node, [Question(token, data) for token in tokens], block, known)
     return dict(zip(tokens, map(_number, answers.returned), strict=True))
 
 

@@ -11,6 +11,7 @@ from claimbook.bridge.journal import Head
 from claimbook.bridge.nodes.finality import Finality
 from claimbook.bridge.nodes.node import Block, Node, Rejected, Reverted, require_escrow
 from claimbook.bridge.nodes.patience import Misled
+from claimbook.bridge.nodes.probe import Question
 from claimbook.bridge.nodes.tokens import balances
 from claimbook.bridge.syncing.cursor import Cursor, Source
 from claimbook.bridge.syncing.reader import Reader, Tip, persist
@@ -63,7 +64,8 @@ def snapshot(
         if tip.block.number < cursor.block:
             raise Misled(f"{node.name} is at block {tip.block.number}, behind the book")
         counters = Packed(Counters, _counters(node, source.address, deposits, tip))
-        held = balances(node, tokens, source.address, tip.block)
+        head = {Question(source.address, contract("Escrow").call("head")): tip.head.word}
+        held = balances(node, tokens, source.address, tip.block, known=head)
         reader.require_standing(tip.block)
         return Snapshot(tip.block, tip.head, finalized, counters, held, reader, cursor, tip)
 

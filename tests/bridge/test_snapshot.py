@@ -80,6 +80,23 @@ def test_a_reorg_between_two_reads_does_not_mix_them(stage):
     assert (found.counters[0].deposited, found.balances[stage.token]) == (0, 0)
 
 
+def test_balances_from_another_blocks_state_are_not_believed(stage):
+    def asks_a_balance(call):
+        return keccak(b"balanceOf(address)")[:4].hex() in call.params[0]["data"]
+
+    def from_later_state(call, forward):
+        stage.deposit(7)
+        return forward(call._replace(params=[call.params[0], "latest"]))
+
+    stage.deposit(5)
+    with proxy(stage.url) as node:
+        node.faults = [
+            faults.on(CALL, faults.when(asks_a_balance, faults.first(1, from_later_state)))
+        ]
+        found = snapshot(Node(node.url), stage.source, Cursor(), [], [stage.token])
+    assert (sequence_of(found.head.mark), found.balances[stage.token]) == (2, 12)
+
+
 def test_the_tail_runs_from_the_book_to_the_head(played, halfway):
     expected = range(sequence_of(halfway.mark) + 1, len(played.logs) + 1)
     assert tail(played.url, played.source, halfway) == list(expected)
