@@ -143,10 +143,15 @@ def add(store: Store, sender: int, operation: int, attempt: Attempt, limits: Gas
     store.insert("attempt", list(row), [tuple(row.values())])
 
 
-def require_share(store: Store, sender: int, root: int, now: int, limits: GasLimits) -> None:
-    """Stop a mandate's hires at half of the day's gas, or many tiny ones would stop all else."""
-    half, since = limits.daily_gas // 2 // GWEI, now - DAY
-    if _total(store, sender, 2**62)[1] - _total(store, sender, since)[1] < half:
+def require_share(
+    store: Store, sender: int, root: int, gwei: int, now: int, limits: GasLimits
+) -> None:
+    """Keep a mandate's hires within half of the day's gas, or many tiny ones would stop all else.
+
+    `gwei` is the most that the next can cost. A mandate's first hire of a day may take more.
+    """
+    room, since = limits.daily_gas // 2 // GWEI - gwei, now - DAY
+    if _total(store, sender, 2**62)[1] - _total(store, sender, since)[1] <= room:
         return
     rows = store.query(
         "SELECT gas, fee, tip, surcharge FROM attempt"
@@ -155,8 +160,8 @@ def require_share(store: Store, sender: int, root: int, now: int, limits: GasLim
         " WHERE attempt.sender = ? AND attempt.time > ? AND turn = 0 AND fund = ?",
         *(sender, since, root),
     )
-    if sum(Bid(*bid).gwei + surcharge for *bid, surcharge in rows) >= half:
-        raise GasCapReached("this mandate has used half of the daily gas cap: try again later")
+    if rows and sum(Bid(*bid).gwei + surcharge for *bid, surcharge in rows) > room:
+        raise GasCapReached("this mandate would pass half of the daily gas cap: try again later")
 
 
 def _total(store: Store, sender: int, until: int) -> tuple[int, int]:

@@ -96,8 +96,10 @@ class Outbox:
             decision = reserve(writer) if reserve else None
             if not (decision and decision.outcome.refused):
                 if decision:
-                    root = decision.budgets[0]
-                    attempts.require_share(writer.store, self.id, root, self.now(), self._limits)
+                    root, gwei = decision.budgets[0], bid.gwei + surcharge
+                    attempts.require_share(
+                        writer.store, self.id, root, gwei, self.now(), self._limits
+                    )
                 operation = operations.begin(
                     writer,
                     call,

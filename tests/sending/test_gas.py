@@ -48,10 +48,12 @@ def test_the_daily_gas_cap_holds_across_senders(world):
 
 def test_one_mandate_cannot_use_up_the_gas_of_all(world):
     _, first = world.hire(world.sender(), "one", amount="1")
-    sender = world.sender(daily_gas=world.attempts(first)[0].bid.gwei * GWEI * 4)
+    # Hires cost nearly the same, so half of this is well between two of them and three.
+    sender = world.sender(daily_gas=world.attempts(first)[0].bid.gwei * GWEI * 5)
     world.budget = world.budgets.share(world.budget, "50", spender=world.boss).position
+    world.hire(sender, "two", amount="0.01")
     with pytest.raises(GasCapReached, match="half"):
-        _ = [world.hire(sender, f"tiny {number}", amount="0.01") for number in range(9)]
+        world.hire(sender, "three", amount="0.01")
     world.budget = world.grant(world.mandate().signed(world.keys["funder"]))
     assert world.hire(sender, "another's", amount="1")[1].state is Stage.SENDING
 
