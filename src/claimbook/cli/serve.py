@@ -66,6 +66,7 @@ def serve(
     ]
     if not all(periods):
         raise BadInput("a period must be longer than nothing")
+    most_wei = fee_cap(max_fee)
     has_key = book_keystore or os.environ.get(BOOK_KEY_VARIABLE)
     book_key = load_book_key(book_keystore) if has_key else None
     if bool(funder) != bool(daily_gas):
@@ -77,7 +78,7 @@ def serve(
     with Book.open(book, create=True) as opened:
         sender_for = None
         if funder and daily_gas:
-            limits = GasLimits(parse_amount(daily_gas, 18), fee_cap(max_fee))
+            limits = GasLimits(parse_amount(daily_gas, 18), most_wei)
             key = (
                 load_key(sender_keystore)
                 if sender_keystore
@@ -97,7 +98,7 @@ def serve(
             reconcile_every=periods[0],
             stale_after=periods[1],
             anchor_every=periods[2] if anchor_every else None,
-            max_fee=fee_cap(max_fee),
+            max_fee=most_wei,
         )
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda received, _frame: signals.append(received))
