@@ -23,13 +23,13 @@ SCOPES: dict[str, frozenset[str]] = {
 """The most that each kind of token can be given."""
 
 TOKEN_PREFIX = "cbt_"
-MOST_READERS = 100
 LEASE_SECONDS = 0.25
 """How long a server may go by what it last read of a credential. Whoever revokes one waits this
 long before saying so, and by then no server accepts it."""
 
 # A frozen book may have lost the revocation of whatever came before the freeze.
 _NOT_FROZEN = "id > coalesce((SELECT frozen FROM keyring WHERE keyring.id = 1), 0)"
+_CHAINS = "SELECT chain FROM reader WHERE funder = ? AND reader = ? AND removed IS NULL"
 
 
 class Issued(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -140,11 +140,9 @@ def add_reader(
 ) -> bool:
     """As a funder, on one chain or all, let someone read its deposits. Returns if that is new."""
     leave = Leave(funder, reader, chain)
-    body, present = _checked(leave), readers(writer.store, funder, chain)
-    if reader == funder or leave in present:
+    body = _checked(leave)
+    if reader == funder or leave in _given(writer.store, funder, reader, chain):
         return False
-    if len(present) >= MOST_READERS:
-        raise Refused(f"a funder has at most {MOST_READERS} readers")
     position = writer.append("reader_added", body, actor=funder, time=now)
     writer.flush()
     row = position, funder, reader, chain
@@ -156,7 +154,7 @@ def remove_reader(
     writer: Writer, funder: str, reader: str, now: int, chain: int | None = None
 ) -> bool:
     """As a funder, likewise, take that back. Returns whether there was anything to take."""
-    given = [leave for leave in readers(writer.store, funder, chain) if leave.reader == reader]
+    given = _given(writer.store, funder, reader, chain)
     for leave in given:
         writer.store.query(
             "UPDATE reader SET removed = ? WHERE funder = ? AND reader = ? AND removed IS NULL"
@@ -169,15 +167,23 @@ def remove_reader(
 
 def chains_read(store: Store, reader: str, funder: str) -> set[int | None]:
     """The chains on which a funder lets this reader in. None stands for all."""
-    live = "SELECT chain FROM reader WHERE funder = ? AND reader = ? AND removed IS NULL"
-    return {chain for (chain,) in store.query(f"{live} AND {_NOT_FROZEN}", funder, reader)}
+    return {chain for (chain,) in store.query(f"{_CHAINS} AND {_NOT_FROZEN}", funder, reader)}
 
 
-def readers(store: Store, funder: str, chain: int | None) -> list[Leave]:
-    """Whom a funder has let in as the wallet on one chain, or with None, in any way."""
-    live = "SELECT reader, chain FROM reader WHERE funder = ? AND removed IS NULL ORDER BY reader"
-    given = (Leave(funder, *row) for row in store.query(live, funder))
-    return [leave for leave in given if chain in (None, leave.chain)]
+def readers(
+    store: Store, funder: str, chain: int | None, after: int, limit: int
+) -> list[tuple[int, Leave]]:
+    """A funder's next leaves by reader, each after its id: those that it gave as the wallet on one
+    chain, or with None, in any way."""
+    own = "funder = ?" if chain is None else f"funder = ? AND chain = {chain:d}"
+    # No row is ever deleted, so a page can go on from a reader who has since been removed.
+    last = store.query(f"SELECT reader FROM reader WHERE {own} AND id = ?", funder, after)
+    rows = store.query(
+        f"SELECT id, reader, chain FROM reader WHERE {own} AND removed IS NULL"
+        " AND (reader, id) > (?, ?) ORDER BY reader, id LIMIT ?",
+        *(funder, last[0][0] if last else "", after, limit),
+    )
+    return [(position, Leave(funder, *rest)) for position, *rest in rows]
 
 
 def funders(
@@ -191,6 +197,12 @@ def funders(
         *(reader, after, limit),
     )
     return [(position, Leave(funder, reader, only)) for position, funder, only in rows]
+
+
+def _given(store: Store, funder: str, reader: str, chain: int | None) -> list[Leave]:
+    """The leaves that a funder gave one reader as the wallet on one chain, or with None, at all."""
+    rows = store.query(_CHAINS, funder, reader)
+    return [Leave(funder, reader, only) for (only,) in rows if chain in (None, only)]
 
 
 def _credentials(store: Store, where: str, *parameters: object) -> list[Credential]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -17,6 +17,9 @@ from claimbook.ledger.records import BOUNDARY, Movement
 from claimbook.ledger.store import Store
 
 PAGE = 512
+_FIRST_PAGE = 64
+
+_Item = TypeVar("_Item")
 
 References = Callable[[str, str], str | None]
 """Gives a job's reference, if it is known, for an allocation's id and its agreement's hash."""
@@ -86,7 +89,7 @@ class Posting(NamedTuple):
 
 def postings(store: Store, positions: Iterator[int], start: int, end: int) -> Iterator[Posting]:
     """Those of these records that moved money from `start` until `end`."""
-    while page := list(islice(positions, PAGE)):
+    for page in _in_pages(positions):
         rows = store.query(
             "SELECT time, position, journal, subject, fund, body FROM record"
             " WHERE position = ANY(?) AND time >= ? AND time < ? ORDER BY position",
@@ -105,6 +108,14 @@ def postings(store: Store, positions: Iterator[int], start: int, end: int) -> It
         for time, position, journal, subject, fund, body in rows:
             if moved := movements.get(position):
                 yield Posting(time, position, journal, subject, assets[fund], body, moved)
+
+
+def _in_pages(items: Iterator[_Item]) -> Iterator[list[_Item]]:
+    """Small ones at first, for a reader who soon stops."""
+    size = min(_FIRST_PAGE, PAGE)
+    while page := list(islice(items, size)):
+        yield page
+        size = min(2 * size, PAGE)
 
 
 def _assets_of(store: Store, funds: Iterable[int]) -> dict[int, Asset]:
@@ -130,7 +141,7 @@ def explain(
 ) -> Iterator[Entry]:
     """The entries of these postings; with a payee, those that reach its accounts and no other."""
     escrows = sources(store)
-    while page := list(islice(posted, PAGE)):
+    for page in _in_pages(posted):
         subjects = list({posting.subject for posting in page if posting.subject})
         locks = {
             position: fact

@@ -1,9 +1,10 @@
 """Finding a scope's postings: by its folios as far as they go, and from there in the history."""
 
 import heapq
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice, takewhile
+from itertools import chain, dropwhile, islice, takewhile
 
 import msgspec
 
@@ -40,15 +41,20 @@ _OF_A_PARTY = {
 }
 
 
-def between(store: Store, scope: Scope, start: int, end: int) -> Iterator[Posting]:
-    """A scope's postings from `start` until `end`, by time. A payee's may include others'."""
+def between(
+    store: Store, scope: Scope, start: int, end: int, after: tuple[int, int], through: int
+) -> Iterator[Posting]:
+    """A scope's postings from `start` until `end`, by time. A payee's may include others'.
+
+    They come `after` a time and position, and go no further than the position `through`.
+    """
+    start, streams = max(start, after[0]), []
+    for journal in journals(store, scope):
+        sequence, position = _last_by(store, journal, after)
+        trail = _Trail(store, scope, journal, sequence).positions(start, end)
+        streams.append(postings(store, _within(trail, position, through), start, end))
     # Positions follow time only within one escrow: another may join the book long after it began.
-    return heapq.merge(
-        *(
-            postings(store, _Trail(store, scope, journal).positions(start, end), start, end)
-            for journal in journals(store, scope)
-        )
-    )
+    return heapq.merge(*streams)
 
 
 def until(store: Store, scope: Scope, start: int, end: int) -> Iterator[Posting]:
@@ -86,11 +92,30 @@ def pages(store: Store, sql: str, *parameters: object, after: int = 0) -> Iterat
         after = page[-1][0]
 
 
-class _Trail:
-    """One scope in one escrow."""
+def _last_by(store: Store, journal: int, place: tuple[int, int]) -> tuple[int, int]:
+    """The sequence number and position of an escrow's last event up to a time and position."""
 
-    def __init__(self, store: Store, scope: Scope, journal: int) -> None:
-        self._store, self._scope, self._journal = store, scope, journal
+    def place_of(sequence: int) -> Row:
+        select = "SELECT time, position FROM record WHERE journal = ? AND sequence = ?"
+        return store.query(select, journal, sequence)[0]
+
+    if place <= (0, 0):
+        return 0, 0
+    # No index is by time, but both rise with the sequence number.
+    sequences = range(1, folios.last_sequence(store, journal) + 1)
+    sequence = bisect_right(sequences, place, key=place_of)
+    return sequence, sequence and place_of(sequence)[1]
+
+
+def _within(positions: Iterator[int], after: int, through: int) -> Iterator[int]:
+    return takewhile(lambda each: each <= through, dropwhile(lambda each: each <= after, positions))
+
+
+class _Trail:
+    """One scope in one escrow. It begins at the run that goes on `after` a sequence number."""
+
+    def __init__(self, store: Store, scope: Scope, journal: int, after: int = 0) -> None:
+        self._store, self._scope, self._journal, self._after = store, scope, journal, after
         self._last_folio: dict[int, int] = dict(store.query(_ASSETS, *(scope.name, journal) * 3))
         """Its time, for each asset."""
 
@@ -126,7 +151,7 @@ class _Trail:
 
     def unlisted(self, end: int) -> Iterator[int]:
         """Its records past the last folio and before `end`, in order."""
-        after = folios.carried_through(self._store, self._journal)
+        after = max(self._after, folios.carried_through(self._store, self._journal))
         if (funds := self._few_funds()) is None:
             records: Iterator[Row] = chain.from_iterable(self._by_sequence(after))
         else:
@@ -134,7 +159,7 @@ class _Trail:
         return (position for position, _ in takewhile(lambda record: record[1] < end, records))
 
     def _listed(self, asset: int, start: int, end: int) -> Iterator[int]:
-        after = start, 0
+        after = start, self._after
         while True:
             page = self._store.query(
                 "SELECT time, through, positions FROM folio"

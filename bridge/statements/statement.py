@@ -7,7 +7,6 @@ Neither holds more than a page of the history at a time.
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import dropwhile
 from math import gcd
 from typing import NamedTuple
 
@@ -20,10 +19,11 @@ from claimbook.bridge.statements.entries import (
     account_of,
     explain,
 )
-from claimbook.bridge.statements.periods import Finality, Period, finality
+from claimbook.bridge.statements.periods import NEVER, Finality, Period, finality
 from claimbook.bridge.statements.scopes import Scope, journals
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.errors import Refused
+from claimbook.ledger.records import Movement
 from claimbook.ledger.store import Store
 
 ACCOUNTS = "free", "locked", "payable", "refundable", "paid", "refunded", "deposited"
@@ -63,13 +63,42 @@ class Statement(NamedTuple):
 
     @property
     def accounts(self) -> tuple[str, ...]:
-        """The accounts that it shows. A payee sees only its own."""
-        return ("payable", "paid") if self.scope.payee else ACCOUNTS
+        """The accounts that it shows."""
+        return accounts_of(self.scope)
 
     @property
     def items(self) -> tuple[Item, ...]:
         """What its entries can be for."""
         return (*EARNINGS, Item.COLLECTION) if self.scope.payee else tuple(Item)
+
+
+class Balances(NamedTuple):
+    """The two ends of a statement, for each asset in which anything had moved by then."""
+
+    scope: Scope
+    period: Period
+    finality: Finality
+    opening: dict[Asset, Counter[str]]
+    closing: dict[Asset, Counter[str]]
+
+
+def accounts_of(scope: Scope) -> tuple[str, ...]:
+    """The accounts that a statement shows. A payee sees only its own."""
+    return ("payable", "paid") if scope.payee else ACCOUNTS
+
+
+def balances(store: Store, scope: Scope, period: Period) -> Balances:
+    """Both come from folios, so unlike `statement` this does not read the entries between."""
+
+    def before(moment: int) -> dict[Asset, Counter[str]]:
+        held: defaultdict[Asset, Counter[str]] = defaultdict(Counter)
+        for posting in finding.until(store, scope, moment, moment) if moment else ():
+            for movement in _movements(posting, scope.payee):
+                _move(held[posting.asset], *movement)
+        return dict(held)
+
+    final = finality(store, journals(store, scope), period)
+    return Balances(scope, period, final, before(period.start), before(period.end))
 
 
 def statement(store: Store, scope: Scope, period: Period, *, most: int | None = None) -> Statement:
@@ -82,10 +111,8 @@ def statement(store: Store, scope: Scope, period: Period, *, most: int | None = 
             if posting.time >= start:
                 yield posting
                 continue
-            for source, target, amount in posting.movements:
-                if payee is None or target.endswith(payee):
-                    opening = assets[posting.asset].opening
-                    _move(opening, account_of(source), account_of(target), amount)
+            for movement in _movements(posting, payee):
+                _move(assets[posting.asset].opening, *movement)
 
     count, span = 0, None
     for entry in explain(store, within(), payee):
@@ -108,17 +135,25 @@ def entries(
     references: References | None = None,
     *,
     after: tuple[int, int] = (0, 0),
+    through: int = NEVER,
 ) -> Iterator[Entry]:
     """A period's entries by time. To read on, give the last one's time and position as `after`.
 
-    A record's entries share a position, so stop only where the position changes.
+    A record's entries share a position, so stop only where the position changes. Records past the
+    position `through` are left out, as they were by a cut that ended there.
     """
-    posted = finding.between(store, scope, max(period.start, after[0]), period.end)
-    unread = dropwhile(lambda posting: (posting.time, posting.position) <= after, posted)
-    return explain(store, unread, scope.payee, references)
+    posted = finding.between(store, scope, period.start, period.end, after, through)
+    return explain(store, posted, scope.payee, references)
 
 
-def _move(balances: Counter[str], source: str, target: str, amount: int) -> None:
+def _movements(posting: Posting, payee: str | None) -> Iterator[Movement]:
+    """Between a statement's accounts; with a payee, those that reach its own."""
+    for source, target, amount in posting.movements:
+        if payee is None or target.endswith(payee):
+            yield account_of(source), account_of(target), amount
+
+
+def _move(held: Counter[str], source: str, target: str, amount: int) -> None:
     """Apply a movement. `deposited` grows by what leaves it."""
-    balances[source] += amount if source == "deposited" else -amount
-    balances[target] += amount
+    held[source] += amount if source == "deposited" else -amount
+    held[target] += amount

@@ -109,7 +109,8 @@ def _signed_claim(scene: Scene, n: int) -> object:
 
 
 _JOB, _DEPOSIT = "/api/allocations/{allocation}", "/api/deposits/{deposit}"
-_STATEMENT, _LIMIT = "GET /api/statement?", f"?limit={PAGE}"
+_STATEMENT, _LIMIT = "GET /api/statement/file?format=json&", f"?limit={PAGE}"
+_PAGES = f"GET /api/statement{_LIMIT}"
 
 CASES = {
     "about": Case(None, "GET /api/about"),
@@ -132,6 +133,13 @@ CASES = {
     "statement_of_a_payee": Case("payee", _STATEMENT + "payee={payee}&first={day}"),
     "statement_of_the_book": Case("operator", _STATEMENT + "first={day}"),
     "statement_of_a_quiet_month": Case("funder", _STATEMENT + "funder={funder}&month=2099-01"),
+    "first_page_of_a_statement": Case("funder", _PAGES + "&funder={funder}"),
+    "first_page_of_the_last_days": Case("operator", _PAGES + "&first={day}"),
+    "deep_page_of_a_statement": Case(
+        "operator",
+        _PAGES + "&after={after}",
+        ids=lambda s, _n: {"after": s.answers["first_page_of_the_last_days"][0]["next"]},
+    ),
     "budgets": Case("meter", "GET /api/budgets"),
     "budget": Case("meter", "GET /api/budgets/{budget}"),
     "budget_children": Case("meter", "GET /api/budgets/{budget}/children"),
@@ -144,8 +152,8 @@ CASES = {
     # From here on, a case may need what one before it did.
     "challenge": Case(None, "POST /api/challenges", _form(address="{owner}")),
     "sign_in": Case(None, "POST /api/session", _signed_in),
-    "add_reader": Case(None, "PUT /api/readers/{reader}", ids=_reader, most=100),
-    "remove_reader": Case(None, "DELETE /api/readers/{reader}", ids=_reader, most=100),
+    "add_reader": Case(None, "PUT /api/readers/{reader}", ids=_reader),
+    "remove_reader": Case(None, "DELETE /api/readers/{reader}", ids=_reader),
     "sign_out": Case(None, "DELETE /api/session", ids=_session, most=12),
     "keep_agreement": Case(
         "owner", f"PUT {_JOB}/agreement", lambda s, n: s.side.jobs[n].model_dump(mode="json"), _job

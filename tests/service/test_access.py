@@ -62,6 +62,7 @@ TABLE = {
     f"PUT {JOB}/result": row(ALL_SCOPES, {"agent"}, PARTIES, {"reference": "the work"}),
     f"DELETE {JOB}/notes": row(ALL_SCOPES),
     "GET /api/statement": row(READERS, OVERSEERS, query="?deposit={deposit}"),
+    "GET /api/statement/file": row(READERS, OVERSEERS, query="?deposit={deposit}"),
     "POST /api/plans/deposit": row(
         ADDRESSES,
         {"funder", "funder's"},
@@ -202,8 +203,8 @@ def test_lists_hold_only_what_the_caller_may_see(world, scene):
     }
     for path, due in lists.items():
         pages = {caller: world.get(scene.tokens.get(caller, caller), path) for caller in READERS}
-        empty = [], {"items": [], "next": None}
-        assert {caller for caller, page in pages.items() if page not in empty} == due, path
+        empty = {"items": [], "next": None}
+        assert {caller for caller, page in pages.items() if page != empty} == due, path
 
 
 def test_a_payee_sees_nothing_of_other_payees(world, scene):

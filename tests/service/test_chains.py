@@ -94,8 +94,9 @@ def test_a_contract_wallet_reads_nothing_on_another_chain(world, both):
         ("funder", f"funder={world.funder}", 403),
         ("agent", f"payee={world.agent}", 403),
     ):
-        assert both.ask(who, "GET", f"statement?{query}").status == 200
-        assert both.ask(f"other {who}", "GET", f"statement?{query}").status == status
+        for path in f"statement?{query}", f"statement/file?{query}":
+            assert both.ask(who, "GET", path).status == 200
+            assert both.ask(f"other {who}", "GET", path).status == status
 
 
 def walk(both, who, path):
@@ -164,7 +165,7 @@ def test_it_has_its_own_chain_and_so_have_its_readers(world, twin, both):
 
     assert both.ask("funder", "PUT", rival).json()["changed"]
     assert not both.ask("other funder", "DELETE", rival).json()["changed"]
-    assert [each["chain"] for each in both.ask("other funder", "GET", "readers").json()] == [OTHER]
+    assert [each["chain"] for [each] in walk(both, "other funder", "readers")] == [OTHER]
     assert seen("rival") == seen("funder") > {twin.deposit, world.march}
     assert reconcile(world.book, None).findings == []
     assert both.ask("funder", "DELETE", keeper).json()["changed"]  # the key speaks on every chain

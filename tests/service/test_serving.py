@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from claimbook import Book, Remote, Wallet, deploy, serving
 from claimbook.bridge.abi import to_hex
 from claimbook.bridge.checking.anchors import anchor
-from claimbook.ledger import copying
+from claimbook.ledger import copying, credentials
 from claimbook.service import duties, limits, sessions
 from proxy import HangUp, proxy
 from toolchain import ROOT
@@ -82,6 +82,22 @@ def test_copies_share_challenges_sessions_and_request_keys(shared):
     assert first.json()["position"] == again.json()["position"]
     assert world.ask(token, "DELETE", "/api/session", url=other).status == 200
     assert world.ask(token, "GET", "/api/session").status == 401
+
+
+def test_readers_are_paged_and_have_no_limit(either):
+    world, everyone = either, [f"0x{n:040x}" for n in range(1, 121)]
+    with world.book.writing() as writer:
+        for reader in reversed(everyone):
+            credentials.add_reader(writer, world.rival, reader, int(time.time()))
+        credentials.add_reader(writer, world.rival, everyone[49], int(time.time()), 7)
+    pages = [world.get("rival", "/api/readers")]
+    assert world.ask("rival", "DELETE", f"/api/readers/{everyone[0]}").json()["changed"]
+    while after := pages[-1]["next"]:
+        pages.append(world.get("rival", f"/api/readers?after={after}"))
+        world.ask("rival", "DELETE", f"/api/readers/{pages[-1]['items'][-1]['reader']}")
+    assert [len(page["items"]) for page in pages] == [50, 50, 21]
+    listed = [each["reader"] for page in pages for each in page["items"]]
+    assert listed == sorted([*everyone, everyone[49]])
 
 
 def test_it_outlives_a_restart_of_the_database(shared, postgres):

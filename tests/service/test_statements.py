@@ -1,6 +1,9 @@
 """Statements over HTTP."""
 
+from unittest.mock import ANY
+
 from claimbook.bridge.statements import folios
+from claimbook.service.answers import EntryView
 from claimbook.service.routes import statements
 
 
@@ -9,17 +12,46 @@ def test_a_reference_is_spelled_as_the_command_spells_it(world):
     [job] = world.lock(deposit, world.terms(" cafe\u0301\n"))
     world.remote("funder").keep_agreement(job)
     world.finalize()
-    shown = world.get("funder", f"/api/statement?deposit={deposit}")["entries"]
+    shown = world.get("funder", f"/api/statement?deposit={deposit}")["items"]
     assert [entry["reference"] for entry in shown] == [None, "caf\u00e9"]
 
 
-def test_a_statement_past_the_limit_is_refused(world, monkeypatch):
+def test_a_file_past_the_limit_is_refused_and_pages_are_not(world, monkeypatch):
     deposit = world.deposit("long")
     world.lock(deposit, world.terms("one"), world.terms("two"))
     world.finalize()
     for most, status in (3, 200), (2, 409):
         monkeypatch.setattr(statements, "MOST_ENTRIES", most)
-        assert world.ask("funder", "GET", f"/api/statement?deposit={deposit}").status == status
+        assert world.ask("funder", "GET", f"/api/statement/file?deposit={deposit}").status == status
+    assert len(list(world.remote("funder").each("/api/statement", EntryView, deposit=deposit))) == 3
+
+
+def test_the_pages_are_the_statement_as_it_was_at_the_first(either):
+    world, deposit = either, either.deposit("paged")
+    terms = [world.terms(name, verifier_fee="0.1") for name in ("one", "two", "three")]
+    one, two, three = world.lock(deposit, *terms)
+    world.client("agent").claim([one, two, three])
+    world.client("verifier").verdict([one, two], "all")
+    world.finalize()
+    query = f"?deposit={deposit}&first=2020-01-01&tz=Asia/Kathmandu"
+    whole = world.get("funder", f"/api/statement/file{query}&format=json")
+
+    pages = [world.get("funder", f"/api/statement{query}&limit=5")]
+    world.client("verifier").verdict(three, "all")
+    world.finalize()
+    while after := pages[-1]["next"]:
+        pages.append(world.get("funder", f"/api/statement{query}&limit=2&after={after}"))
+
+    assert [len(page["items"]) for page in pages] == [5, 2, 1]
+    assert [entry for page in pages for entry in page["items"]] == whole.pop("entries")
+    del whole["assets"][0]["totals"]
+    whole["complete_through"] = ANY  # the service's own sync may move it
+    assert [page["summary"] for page in pages] == [whole, None, None]
+    assert len(world.get("funder", f"/api/statement{query}")["items"]) == 10
+    later = f"/api/statement{query}&after={pages[0]['next']}"
+    assert world.ask("stranger", "GET", later).status == 404
+    assert world.ask("funder", "GET", f"{later}-1").status == 400
+    assert world.ask("funder", "GET", f"/api/statement?payee={world.funder}&after=").status == 400
 
 
 def test_the_service_carries_its_book_forward(world):
@@ -31,5 +63,6 @@ def test_the_service_carries_its_book_forward(world):
     world.lock(deposit, *(world.terms(f"job {n}") for n in range(folios.EVENTS)))
     world.finalize()
     world.until(carried)
-    [usdc] = world.get("funder", f"/api/statement?deposit={deposit}&month=2099-01")["assets"]
+    quiet = world.get("funder", f"/api/statement?deposit={deposit}&month=2099-01")
+    [usdc] = quiet["summary"]["assets"]
     assert usdc["opening"]["locked"] == str(folios.EVENTS * 2 * 10**6)

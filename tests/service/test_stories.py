@@ -60,7 +60,7 @@ def test_a_job_from_typed_words_to_a_ruling(either):
         *[totals(0, 0, 12.5, 7.5)] * 4,
         totals(free=20),
     ]
-    statement = world.ask("funder", "GET", f"/api/statement?deposit={deposit}&format=csv")
+    statement = world.ask("funder", "GET", f"/api/statement/file?deposit={deposit}")
     assert "logo" in statement.data.decode()
     assert not world.ask("stranger", "DELETE", f"/api/allocations/{job.id}/notes").json()["changed"]
     assert world.ask("funder", "DELETE", f"/api/allocations/{job.id}/notes").json()["changed"]

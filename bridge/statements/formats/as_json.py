@@ -1,5 +1,6 @@
 """JSON, with one entry a line. Amounts are strings of minor units."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from msgspec.structs import asdict
 from claimbook.bridge.statements.entries import Entry
 from claimbook.bridge.statements.formats import words
 from claimbook.bridge.statements.periods import Finality, Period
-from claimbook.bridge.statements.statement import Statement
+from claimbook.bridge.statements.statement import Balances, Statement, accounts_of
 from claimbook.bridge.statements.tree import Attribution, Branch
 from claimbook.bridge.statements.trial import TrialBalance
 
@@ -34,6 +35,23 @@ def summary_values(found: Statement) -> dict[str, Any]:
                 "closing": _digits(summary.closing, found.accounts),
             }
             for asset, summary in found.assets.items()
+        ],
+    }
+
+
+def balance_values(found: Balances) -> dict[str, Any]:
+    """The same without the totals."""
+    accounts = accounts_of(found.scope)
+    return {
+        "scope": found.scope._asdict(),
+        **_period(found.period, found.finality),
+        "assets": [
+            {
+                **asdict(asset),
+                "opening": _digits(found.opening.get(asset, Counter()), accounts),
+                "closing": _digits(closing, accounts),
+            }
+            for asset, closing in found.closing.items()
         ],
     }
 

@@ -1,11 +1,14 @@
 """What the API gives, beside the views of `claimbook.bridge.reads.shapes`."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from claimbook.bridge.parties.agreements import Agreement
-from claimbook.bridge.reads.shapes import AssetView, Minor, Shape
+from claimbook.bridge.reads.shapes import AssetView, Minor, Page, Shape
 from claimbook.bridge.sending.operations import Stage
 from claimbook.bridge.sending.review import Way
+from claimbook.bridge.statements.entries import Item
 
 
 class Problem(Shape):
@@ -187,6 +190,66 @@ class Hire(Shape):
     operation: OperationView
     receipts: list[dict[str, Any]]
     """One for each step that the hold has taken."""
+
+
+class EntryView(Shape):
+    """An amount that went from one of a deposit's accounts to another."""
+
+    position: int
+    time: str
+    """Its block's, as ISO 8601 in the statement's zone."""
+    item: Item
+    amount: Annotated[str, Field(pattern="^-?[0-9]+$")]
+    """In minor units. Only `dispute_fee_borne` is negative."""
+    asset: AssetView
+    source: str
+    target: str
+    payee: str | None
+    deposit: str
+    allocation: str | None
+    reference: str | None
+    cause: str | None
+    """Why the job was settled."""
+    actor: str
+    """Who caused it. To a payee, the job's other payees are named by their roles alone."""
+    escrow: str
+    sequence: int
+    block: int
+    transaction: str
+
+
+class AssetBalances(AssetView):
+    """By account, at the two ends of the whole period."""
+
+    opening: dict[str, Minor]
+    closing: dict[str, Minor]
+
+
+class StatementScope(Shape):
+    """Whose statement it is."""
+
+    kind: Literal["book", "deposit", "funder", "payee"]
+    id: str | None
+
+
+class StatementSummary(Shape):
+    """What a statement covers, and its balances."""
+
+    scope: StatementScope
+    first: str | None = Field(alias="from")
+    last: str | None = Field(alias="to")
+    tz: str
+    provisional: bool
+    """Whether the period can still gain entries."""
+    complete_through: str | None
+    assets: list[AssetBalances]
+
+
+class StatementPage(Page[EntryView]):
+    """Some of a statement's entries, by time."""
+
+    summary: StatementSummary | None
+    """On the first page alone."""
 
 
 class ReviewItem(Shape):

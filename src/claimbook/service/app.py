@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from fastapi import APIRouter, Depends, FastAPI
+from fastapi import APIRouter, FastAPI
 from fastapi.responses import FileResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.staticfiles import StaticFiles
@@ -24,7 +24,7 @@ PAGE = Path(__file__).with_name("page")
 """`index.html` is served as `/`, and every file here under `/page/`."""
 
 # Routes are tried in order, so holds come first.
-_ROUTERS = budgets, escrows, plans, sending, access, operators
+_ROUTERS = budgets, escrows, plans, sending, access, operators, statements
 
 
 def create_app(service: Service, extra: APIRouter | None = None) -> ASGIApp:
@@ -55,7 +55,6 @@ def create_app(service: Service, extra: APIRouter | None = None) -> ASGIApp:
     app.state.door = Door(service.book, service.limits)
     for module in _ROUTERS:
         app.include_router(module.router)
-    app.include_router(statements.router, dependencies=[Depends(access.require_every_chain)])
     if extra:  # the demo's wallets
         app.include_router(extra)
     document = _completed(app.openapi())

@@ -11,11 +11,11 @@ import pytest
 
 from claimbook import Book, Refused, carry_forward
 from claimbook.bridge.checking.anchors import logs
-from claimbook.bridge.statements import folios
+from claimbook.bridge.statements import folios, paging
 from claimbook.bridge.statements.formats import as_beancount, as_csv, as_json, as_table
 from claimbook.bridge.statements.periods import Period
 from claimbook.bridge.statements.scopes import Scope
-from claimbook.bridge.statements.statement import entries, statement
+from claimbook.bridge.statements.statement import balances, entries, statement
 from claimbook.bridge.statements.tree import tree
 from claimbook.ledger.succession import stored_terms
 
@@ -128,6 +128,31 @@ def test_a_days_work_follows_neither_the_history_before_it_nor_that_after(script
     scopes = Scope(), Scope("deposit", long), Scope("funder", FUNDER), Scope("payee", AGENT)
     for short, longer in zip(costs(20), costs(40), strict=True):
         assert 0 < longer <= 1.1 * short
+
+
+@pytest.mark.parametrize("carried", [True, False])
+def test_a_pages_work_follows_neither_its_depth_nor_the_statements_length(
+    script, book_url, carried
+):
+    def cost(scope, sequence):
+        [place] = store.query("SELECT time, position FROM record WHERE sequence = ?", sequence)
+        start = paging.Bookmark(paging.beginning(store, scope).through, *place)
+        read = partial(paging.page, store, scope, Period(), start, 20)
+        assert len(read()[0]) == 20
+        return work(store, read)
+
+    deposit, costs = script.deposit(10**6), []
+    scopes = Scope(), Scope("deposit", deposit), Scope("funder", FUNDER), Scope("payee", AGENT)
+    for runs in 20, 20:  # all in one second, so that no page can be found by its time
+        for _ in range(runs * folios.EVENTS // 2):
+            script.settle(script.lock(deposit, 5), 4)
+        with cut_of(script.post(book_url), carried=carried) as store:
+            depths = 2, len(script.events) - 16 * folios.EVENTS
+            costs.append([[cost(scope, depth) for depth in depths] for scope in scopes])
+            if carried:
+                costs[-1] += [[work(store, partial(balances, store, s, Period()))] for s in scopes]
+    for short, longer in zip(*costs, strict=True):
+        assert 0 < max(longer) <= 1.2 * min(short)
 
 
 def test_a_statement_that_is_too_long_is_refused_without_being_read(script, book_url, small_pages):

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import date, timedelta
+from itertools import product
 from random import Random
 from zoneinfo import ZoneInfo
 
@@ -13,9 +14,10 @@ import pytest
 
 from claimbook import Book, Period, Refused, Scope, carry_forward, entries, reconcile, statement
 from claimbook.bridge.checking.rebuild import rebuild
-from claimbook.bridge.statements import checking, folios
+from claimbook.bridge.statements import checking, folios, paging
 from claimbook.bridge.statements.entries import explain, postings
 from claimbook.bridge.statements.periods import NEVER
+from claimbook.bridge.statements.statement import balances
 from claimbook.ledger import assets, records
 
 PARTIES = ["0x" + digit * 40 for digit in "12634"]  # the last two are the verifier and the arbiter
@@ -114,6 +116,51 @@ def test_a_statement_is_the_plain_sum_however_far_the_book_is_carried(
                     assert found.entries == len(shown)
                     seen.update(entry.item for entry in shown)
     assert len(seen) == 9
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_pages_give_the_statement_of_the_first_ones_cut(script, book_url, short_runs, seed):
+    def grow(steps):
+        for each, deposits in scripts.items():
+            play(each, random, deposits, steps)
+            each.post(book_url)
+
+    random, scripts, begun = Random(seed), {script: [], type(script)(chain=2): []}, []
+    grow(40)
+    with Book.open(book_url) as book:
+        carry_forward(book, until=iter([False] * 2 + [True] * 2).__next__)
+        with book.reading() as store:
+            for scope, period in product(
+                (
+                    *(Scope(), Scope("deposit", scripts[script][0]), Scope("funder", PARTIES[0])),
+                    *(Scope("payee", party) for party in PARTIES),
+                ),
+                (Period(), Period(date(2027, 1, 17), date(2027, 1, 20), ZONES[1])),
+            ):
+                ends = balances(store, scope, period)
+                whole = statement(store, scope, period).assets
+                assert ends.closing.keys() <= whole.keys()
+                for asset, summary in whole.items():
+                    assert ends.opening.get(asset, Counter()) == summary.opening
+                    assert ends.closing.get(asset, Counter()) == Counter(summary.closing)
+                shown = plainly(store, scope, period)[1]
+                begun.append((scope, period, paging.beginning(store, scope), shown))
+
+        # Among what comes now are entries that are earlier than any so far.
+        scripts[type(script)(chain=3)] = []
+        grow(10)
+        carry_forward(book, until=iter([False] * 3 + [True] * 3).__next__)
+        with book.reading() as store:
+            for scope, period, start, shown in begun:
+                paged, mark = [], start
+                while mark:
+                    limit = random.choice([1, 2, 7])
+                    page, mark = paging.page(store, scope, period, mark, limit)
+                    paged += page
+                    assert paged == shown[: len(paged)]
+                    assert len(page) == limit or not mark
+                assert paged == shown
+    assert sum(len(shown) for *_, shown in begun) > 200
 
 
 def test_a_funders_few_deposits_are_read_in_turn_until_the_period_ends(script, book_url):

@@ -8,7 +8,6 @@ from fastapi import APIRouter, Request
 from claimbook.bridge.reads import deposits
 from claimbook.bridge.reads.cut import asset_view, place
 from claimbook.bridge.reads.shapes import Page
-from claimbook.bridge.syncing.cursor import sources
 from claimbook.ledger import assets, credentials
 from claimbook.ledger.budgets.state import keyring
 from claimbook.ledger.credentials import LEASE_SECONDS, Leave
@@ -96,10 +95,14 @@ def sign_out(caller: SignedIn, service: Served) -> Done:
 
 
 @router.get("/readers")
-def readers(caller: Reader, service: Served) -> list[ReadGrant]:
-    """Whom the caller lets read its deposits: a hundred at most."""
+def readers(
+    caller: Reader, service: Served, after: After = None, limit: Limit = PAGE
+) -> Page[ReadGrant]:
+    """Whom the caller lets read its deposits, by address."""
+    [start] = place(after, 0)
     with service.book.reading() as store:
-        return list(map(_grant, credentials.readers(store, caller.name, caller.chain)))
+        found = credentials.readers(store, caller.name, caller.chain, start, limit + 1)
+    return _grants(found, limit)
 
 
 @router.put("/readers/{reader}")
@@ -135,22 +138,7 @@ def funders(
     [start] = place(after, 0)
     with service.book.reading() as store:
         found = credentials.funders(store, caller.name, caller.chain, start, limit + 1)
-    return Page[ReadGrant](
-        items=[_grant(it) for _, it in found[:limit]],
-        next=str(found[limit - 1][0]) if len(found) > limit else None,
-    )
-
-
-def require_every_chain(caller: Reader, service: Served, request: Request) -> None:
-    """A statement that is not one deposit's adds up all the chains in the book."""
-    if caller.chain is not None and "deposit" not in request.query_params:
-        with service.book.reading() as store:
-            if any(source.chain != caller.chain for source in sources(store).values()):
-                raise Trouble(
-                    "forbidden",
-                    f"a contract wallet has authority on chain {caller.chain} alone, and that"
-                    " statement covers others: ask for a deposit's, or use a token",
-                )
+    return _grants(found, limit)
 
 
 def _identity(caller: Caller) -> Identity:
@@ -163,8 +151,11 @@ def _identity(caller: Caller) -> Identity:
     )
 
 
-def _grant(leave: Leave) -> ReadGrant:
-    return ReadGrant(funder=leave.funder, reader=leave.reader, chain=leave.chain)
+def _grants(found: list[tuple[int, Leave]], limit: int) -> Page[ReadGrant]:
+    return Page[ReadGrant](
+        items=[ReadGrant.model_validate(it, from_attributes=True) for _, it in found[:limit]],
+        next=str(found[limit - 1][0]) if len(found) > limit else None,
+    )
 
 
 def _origin(service: Service, request: Request) -> str:

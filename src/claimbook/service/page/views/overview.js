@@ -1,6 +1,5 @@
 // What awaits the signed-in address, and the deposits that it can see.
 
-import { get } from "../api.js";
 import { html } from "../dom.js";
 import { deposit } from "../funding.js";
 import { back, button, hex, paged, section, title } from "../parts.js";
@@ -23,7 +22,7 @@ export async function overview() {
     section("Awaiting you", work.show(jobRow, "Nothing awaits you.")),
     section("Deposits", deposits.show(depositCard, FIRST, "ul.cards")),
     !jobs.blank && section("Your jobs", jobs.show(jobLine)),
-    funds && readers(await get("/readers")),
+    funds && readers(await paged("/readers")),
     !funders.blank && section("Funders who let you read", funders.show(shared)),
   ];
 }

@@ -3,7 +3,7 @@
 import { request } from "../api.js";
 import { Dialog, addressField } from "../dialog.js";
 import { announce, html, refresh } from "../dom.js";
-import { button, empty, hex, section } from "../parts.js";
+import { button, hex, section } from "../parts.js";
 import { network, sentence, short } from "../words.js";
 
 const MEANING = "A reader sees your deposits and their jobs, and can move nothing.";
@@ -17,8 +17,7 @@ export function readers(grants) {
       chain !== null && html("span.hint", `On ${network(chain)} only`),
       button(`Remove ${short(reader)}`, () => remove(reader), "button.quiet"),
     );
-  const list = grants.length ? html("ul.rows", grants.map(row)) : empty(`None. ${MEANING}`);
-  return section("Readers", list, button("Add a reader", add));
+  return section("Readers", grants.show(row, `None. ${MEANING}`), button("Add a reader", add));
 }
 
 function add() {
