@@ -47,8 +47,17 @@ class Anvil:
         """The number of the block that has this tag."""
         return int(self.call("eth_getBlockByNumber", tag, False)["number"], 16)
 
+    def await_mining(self) -> None:
+        """Wait for what was sent. On demand, anvil answers first and mines a moment later."""
+        deadline = time.monotonic() + START_SECONDS
+        while self.call("anvil_getAutomine") and int(self.call("txpool_status")["pending"], 16):
+            if time.monotonic() > deadline:
+                raise ServerError("anvil does not mine what it was sent")
+            time.sleep(0.001)
+
     def finalize(self) -> None:
-        """Mine until the present head is final."""
+        """Mine until the present head is final, with whatever is about to be mined on demand."""
+        self.await_mining()
         head = self.height()
         for _ in range(MOST_BLOCKS_TO_FINALITY):
             if self.height("finalized") >= head:
@@ -60,12 +69,15 @@ class Anvil:
     def undone(self) -> Iterator[None]:
         """Afterwards, put the chain back as it is now, with an empty pool and mining on demand."""
         snapshot = self.call("evm_snapshot")
+        base_fee = self.call("eth_getBlockByNumber", "pending", False)["baseFeePerGas"]
         try:
             yield
         finally:
+            self.await_mining()
             self.call("anvil_dropAllTransactions")
             self.call("evm_setAutomine", True)
             self.call("evm_revert", snapshot)
+            self.call("anvil_setNextBlockBaseFeePerGas", base_fee)  # a snapshot leaves it out
 
     def _post(self, message: object) -> Any:
         reply = urllib3.request("POST", self.url, json=message, timeout=CALL_SECONDS, retries=False)
@@ -196,10 +208,16 @@ def postgres_programs() -> Path | None:
 
 
 def free_port() -> int:
-    """A loopback port that nothing listens on."""
-    with socket.socket() as probe:
-        probe.bind((LOOPBACK, 0))
-        return int(probe.getsockname()[1])
+    """A loopback port that nothing listens on, and that nobody else is given for a minute.
+
+    It is left in TIME_WAIT, where only a server that asks for it by number can take it.
+    """
+    with (
+        socket.create_server((LOOPBACK, 0)) as listener,
+        socket.create_connection(listener.getsockname()),
+    ):
+        listener.accept()[0].close()
+        return int(listener.getsockname()[1])
 
 
 def _request(key: int, method: str, params: Sequence[object]) -> dict[str, object]:

@@ -13,6 +13,25 @@ def test_finalize_mines_just_until_the_head_is_final(anvil):
     assert anvil.call("eth_getBlockByNumber", "finalized", False)["number"] == "0x5"
 
 
+def test_what_was_sent_is_mined_once_that_is_awaited(anvil):
+    sender = anvil.call("eth_accounts")[0]
+    for _ in range(50):
+        sent = anvil.call("eth_sendTransaction", {"from": sender, "to": sender})
+        anvil.await_mining()
+        assert anvil.call("eth_getTransactionReceipt", sent)
+
+
+def test_undoing_puts_the_price_of_gas_back_too(anvil):
+    before = anvil.height(), anvil.call("eth_gasPrice")
+    with anvil.undone():
+        anvil.call("anvil_mine", 5)
+    assert (anvil.height(), anvil.call("eth_gasPrice")) == before
+
+
+def test_a_free_port_is_given_out_once():
+    assert len({servers.free_port() for _ in range(500)}) == 500
+
+
 def test_a_node_that_cannot_start_says_why():
     with pytest.raises(servers.ServerError, match="--no-such"), servers.anvil("--no-such"):
         pass

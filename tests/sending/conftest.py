@@ -43,6 +43,7 @@ class World(worlds.World):
         super().wait(seconds)
 
     def mine(self, blocks=1):
+        self.anvil.await_mining()
         self.anvil.call("anvil_mine", blocks)
 
     def hold_back(self):
@@ -81,7 +82,9 @@ class World(worlds.World):
 
     def hire(self, sender, reference="logo", **changes):
         job = sender.draft(self.march, self.offer(reference, **changes))
-        return job, sender.hire(self.budget, job, spender=self.boss)
+        operation = sender.hire(self.budget, job, spender=self.boss)
+        self.anvil.await_mining()
+        return job, operation
 
     def mandate(self, **changes):
         with self.book.reading() as store:

@@ -139,6 +139,7 @@ def test_a_collection_that_fails_only_on_chain_waits(world, faulty):
     world.sender(faulty.node, keeper=True).tick()
     block(True)
     world.sender().tick()
+    world.anvil.await_mining()
     block(False)
     sender = world.sender(keeper=True)
     for _ in range(3):
