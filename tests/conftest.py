@@ -47,6 +47,9 @@ def postgres() -> Iterator[servers.Postgres]:
             pytest.fail("PostgreSQL is not installed, and CI skips nothing")
         pytest.skip("PostgreSQL is not installed (no initdb found)")
     with servers.postgres() as server:
+        # It would come at any moment, and change the plans whose work some tests count.
+        server.sql("ALTER SYSTEM SET autovacuum = off")
+        server.sql("SELECT pg_reload_conf()")
         yield server
 
 

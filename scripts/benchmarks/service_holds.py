@@ -75,7 +75,7 @@ async def _turn(url: str, token: str, script: Callable[[], Script], until: float
     async def client() -> None:
         reader, writer = await asyncio.open_connection(host, int(port))
         path, body = next(steps := script())
-        while (started := time.perf_counter()) < until:
+        while (started := time.perf_counter()) < until or not waits:
             text = json.dumps(body)
             head = f"Idempotency-Key: {secrets.token_hex(8)}\r\nContent-Length: {len(text)}"
             writer.write(f"POST {path} HTTP/1.1\r\n{common}\r\n{head}\r\n\r\n{text}".encode())

@@ -109,6 +109,8 @@ def test_a_postgresql_whose_log_cannot_grow_is_a_clear_error_too(
         with psycopg.connect(url) as connection:
             where = "SELECT file_offset FROM pg_walfile_name_offset(pg_current_wal_lsn())"
             [(written,)] = connection.execute(where)
+        # Or this process may meet the limit first, and the bridge then hears only of a crash.
+        server.sql("ALTER SYSTEM SET wal_writer_delay = '10s'")
         server.stop()
         limits = resource.getrlimit(resource.RLIMIT_FSIZE)
         resource.setrlimit(resource.RLIMIT_FSIZE, (written + 300_000, limits[1]))

@@ -12,7 +12,7 @@ from claimbook.bridge.abi import contract
 from claimbook.bridge.nodes.node import Node, Patience, Rejected, Reverted
 from claimbook.bridge.terms import Consent
 from claimbook.ledger.errors import BadInput, Unavailable
-from node_faults import BLOCK, answers, fails, first, on, slow
+from node_faults import BLOCK, answers, fails, first, on
 from proxy import HangUp, HttpReply, RpcError, proxy
 
 SECRETS = "pa55/word", "pa55%2Fword", "PathKey123", "querykey456"
@@ -109,10 +109,13 @@ def test_a_row_of_a_batch_that_failed_is_asked_again(faulty):
 
 
 def test_it_fails_over_and_stays_with_the_node_that_answers(played, faulty, dead_url):
-    faulty.faults = [slow(1)]
-    node = Node([dead_url, faulty.url, played.url], Patience(timeout=0.5))
-    assert [node.block(number).number for number in (1, 2)] == [1, 2]
-    assert (node.name, faulty.requests) == (played.url, 1)
+    hanging, over = threading.Event(), threading.Event()
+    faulty.faults = [lambda _call, _forward: hanging.set() or over.wait(30)]
+    with proxy(played.url, lambda call, forward: hanging.wait(30) and forward(call)) as sound:
+        node = Node([dead_url, faulty.url, sound.url], Patience(timeout=4))
+        assert [node.block(number).number for number in (1, 2)] == [1, 2]
+    assert (node.name, faulty.requests) == (sound.url, 1)
+    over.set()
 
 
 def test_nodes_that_hang_are_waited_for_together(faulty):

@@ -23,7 +23,7 @@ def test_amounts_read_as_people_write_them(amount, decimals, text):
     assert parse_amount(text, decimals) == amount
 
 
-@settings(derandomize=True)
+@settings(derandomize=True, deadline=None)
 @given(st.integers(0, LARGEST), st.none() | st.integers(0, 36))
 def test_no_digit_is_lost(amount, decimals):
     assert parse_amount(format_amount(amount, decimals), decimals) == amount

@@ -1,6 +1,7 @@
 """One node for all the parties' tests, put back after each, and a person at its command line."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,6 +9,7 @@ import servers
 import worlds
 from claimbook import Agreement, Node, Offer
 from claimbook.bridge.abi import contract
+from claimbook.bridge.parties import wallet
 from proxy import proxy
 from worlds import USDC
 
@@ -53,6 +55,18 @@ def faulty(world):
     with proxy(world.anvil.url) as server:
         server.node = Node(server.url)
         yield server
+
+
+@pytest.fixture
+def _idle_time(world, monkeypatch):
+    """A wallet's time passes only as it sleeps, so its deadlines come in order on any machine."""
+    slept = []
+
+    def sleep(seconds):
+        world.anvil.await_mining()
+        slept.append(seconds)
+
+    monkeypatch.setattr(wallet, "time", SimpleNamespace(monotonic=lambda: sum(slept), sleep=sleep))
 
 
 @pytest.fixture

@@ -13,6 +13,8 @@ from node_faults import on
 SEND = "eth_sendRawTransaction"
 GWEI = 10**9
 
+pytestmark = pytest.mark.usefixtures("_idle_time")
+
 
 @pytest.fixture
 def sent(world, faulty):
@@ -26,18 +28,6 @@ def sent(world, faulty):
     faulty.faults = [on(SEND, watch)]
     world.anvil.call("evm_setAutomine", False)
     return seen
-
-
-@pytest.fixture
-def gas_costs(world):
-    """Sets the base fee, in gwei, and puts it back afterwards, which a snapshot does not."""
-
-    def set_to(gwei):
-        world.anvil.call("anvil_setNextBlockBaseFeePerGas", hex(gwei * GWEI))
-        world.anvil.call("evm_mine")
-
-    yield set_to
-    set_to(0)
 
 
 def mine_from(world, faulty, sent):
@@ -86,13 +76,14 @@ def test_no_bid_passes_the_cap(world, run, faulty, sent):
     assert 8 * GWEI // 3 < sent[-1]["maxFeePerGas"] <= 3 * GWEI
 
 
-def test_one_cap_holds_for_every_key_until_it_is_raised(world, run, gas_costs, monkeypatch):
+def test_one_cap_holds_for_every_key_until_it_is_raised(world, run, monkeypatch):
     monkeypatch.setenv("CLAIMBOOK_BOOK_KEY", world.secrets["funder"])
     with Book.open("book.db", create=True) as book:
         found(book, world.keys["funder"], [world.agent, world.verifier])
     anchoring = f"anchor --book book.db --anchor-log {world.create('AnchorLog')}"
     for line in "withdraw march 1", "deploy", anchoring, "key rotate {arbiter} --book book.db":
-        gas_costs(150)
+        world.anvil.call("anvil_setNextBlockBaseFeePerGas", hex(150 * GWEI))
+        world.anvil.call("evm_mine")
         ran = run("funder", line)
         assert (ran.status, "fee cap of 100: wait, or raise --max-fee" in ran.err) == (3, True)
         assert run("funder", f"{line} --max-fee 200").status == 0

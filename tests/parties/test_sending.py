@@ -75,6 +75,7 @@ def test_a_withdrawal_that_never_went_out_is_not_taken_for_a_later_one(world, ru
     assert (money(world), list(Path("jobs").iterdir())) == ((730, 270), [])
 
 
+@pytest.mark.usefixtures("_idle_time")
 def test_a_dropped_transaction_is_sent_again_as_the_same_bytes(world, faulty):
     sent = []
 
