@@ -29,7 +29,8 @@ class Office:
     usd = Asset(1, "0x" + "aa" * 20, "USD", 2)
 
     def __init__(self, url):
-        self.url, self.now = url, 1_900_000_000
+        # Ahead of the machine's clock, which commands use, since a book's time never goes back.
+        self.url, self.now = url, 4_000_000_000
         self.book = Book.open(url, create=True)
         found(self.book, KEY, [operator.address for operator in self.operators])
         with self.book.writing() as writer:

@@ -18,9 +18,9 @@ from claimbook.bridge.statements.scopes import Scope
 from claimbook.bridge.statements.statement import statement
 from claimbook.bridge.syncing import cursor
 from claimbook.bridge.terms import Role
-from claimbook.budgets import found
 from claimbook.ledger.amounts import LARGEST
 from claimbook.ledger.assets import Asset
+from claimbook.ledger.budgets.deciding import found
 
 FUNDER, AGENT, VERIFIER, ARBITER, USDC = ("0x" + digit * 40 for digit in "12345")
 HUGE = 10**30 + 1
@@ -248,7 +248,8 @@ def test_the_trial_balance_has_budgets_apart_from_deposits(script, ask):
     script.lock(script.deposit(100_000_000), 30_000_000)
     key, operators = Key(b"\1" * 32), [VERIFIER, ARBITER]
     with Book.open(script.post("book.db")) as book:
-        found(book, key, operators)
+        with book.writing() as writer:
+            found(writer, key.address, operators, script.now)
         with Budgets(book, key, clock=lambda: at("2027-02-10T00:00Z")) as budgets:
             budgets.grant(Asset(1, USDC, "USDC", 6), "5", spender="a", meter="m", expires="30d")
 

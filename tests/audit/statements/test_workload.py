@@ -39,6 +39,7 @@ PARTIES = [
 @pytest.fixture(scope="module")
 def played(tmp_path_factory):
     with servers.anvil("--timestamp", str(MIDNIGHT - 200)) as anvil:
+        anvil.call("anvil_setBlockTimestampInterval", 1)  # however long the node took to start
         play = workload.play(anvil.url, 400, seed=2)
         path = tmp_path_factory.mktemp("statement") / "book.db"
         with Book.open(path, create=True) as book:
