@@ -1,4 +1,4 @@
-"""One chain for all these tests, and a real MCP client on the real command."""
+"""A chain for each module, and a real MCP client on the real command."""
 
 import itertools
 import json
@@ -95,10 +95,12 @@ class World(worlds.World):
         return funder.lock(deposit or self.march, Offer(**self.offer(**changes)))
 
     def mine(self, blocks=3):
+        self.anvil.await_mining()
         self.anvil.call("anvil_mine", blocks)
 
     def height(self):
-        return int(self.anvil.call("eth_blockNumber"), 16)
+        self.anvil.await_mining()
+        return self.anvil.height()
 
     def records(self):
         """What callers have caused: the book's own following of the chain is left out."""
@@ -145,7 +147,7 @@ class World(worlds.World):
         assert strays == []
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def world(tmp_path_factory):
     with servers.anvil() as anvil, proxy(anvil.url) as faulty:
         home = tmp_path_factory.mktemp("agent")
@@ -157,15 +159,15 @@ def world(tmp_path_factory):
         yield world
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def agent(world):
     """An agent with a node and a key, and no service."""
-    line = "--rpc {rpc} --escrow {escrow} --accept {usdc} --trust {verifier} --timeout 1s"
+    line = "--rpc {rpc} --escrow {escrow} --accept {usdc} --trust {verifier}"
     with world.model(line, key=SECRETS["agent"]) as model:
         yield model
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def served(world):
     """The world, with a service at `url` that decides budgets, hires out of "march" and relays."""
     world.client("funder").appoint(world.march, world.sender)

@@ -29,12 +29,12 @@ def model(served):
 
 
 def traces(world, job):
-    escrow = world.client("agent").escrow
+    height, escrow = world.height(), world.client("agent").escrow
     with world.book.reading() as store:
         notes = store.query("SELECT * FROM note")
     free = [escrow.deposit(each).free for each in (world.march, world.own)]
     stakes = escrow.standing(job).state, *free
-    return Traces(world.height(), world.records(), notes, set(world.folder.iterdir()), stakes)
+    return Traces(height, world.records(), notes, set(world.folder.iterdir()), stakes)
 
 
 def locked(world):

@@ -137,15 +137,16 @@ def test_anothers_job_is_neither_listed_nor_moved(world, agent):
     assert world.height() == height
 
 
-def test_an_unknown_outcome_says_so_and_the_retry_finds_it(world, agent):
-    job = world.lock()
-    world.anvil.call("evm_setAutomine", False)
-    try:
-        assert agent.fails("claim", job=job.id).startswith("outcome_unknown:")
-    finally:
-        world.mine(1)
-        world.anvil.call("evm_setAutomine", True)
-    assert agent("claim", job=job.id)["status"] == "repeated"
+def test_an_unknown_outcome_says_so_and_the_retry_finds_it(world):
+    job, line = world.lock(), "--rpc {rpc} --escrow {escrow} --timeout 0s"
+    with world.model(line, key=world.secrets["agent"]) as hasty:
+        world.anvil.call("evm_setAutomine", False)
+        try:
+            assert hasty.fails("claim", job=job.id).startswith("outcome_unknown:")
+        finally:
+            world.mine(1)
+            world.anvil.call("evm_setAutomine", True)
+        assert hasty("claim", job=job.id)["status"] == "repeated"
 
 
 def test_a_node_that_echoes_its_url_gives_no_secret_away(world, agent):

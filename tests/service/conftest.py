@@ -65,6 +65,7 @@ class World(worlds.World):
         if who:
             headers["Authorization"] = f"Bearer {self.session(who) if who in NAMES else who}"
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        headers["Connection"] = "close"  # an idle one may be closed just as it is used again
         target = (url or self.url) + path
         return urllib3.request(
             method, target, json=body, headers=headers, retries=False, timeout=30

@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import contextmanager
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -16,6 +17,7 @@ from claimbook.bridge.abi import contract
 from claimbook.bridge.checking.anchors import anchor
 from claimbook.bridge.syncing.sync import Bridge
 from claimbook.ledger import credentials
+from claimbook.service import duties
 from proxy import HttpReply, proxy
 
 OTHER = 7
@@ -148,6 +150,8 @@ def test_it_has_its_own_chain_and_so_have_its_readers(world, twin, both):
     def seen(who, query=f"?funder={world.funder}"):
         return {each["id"] for each in both.ask(who, "GET", f"deposits{query}").json()["items"]}
 
+    may = world.deposit("may")
+    world.finalize()
     assert both.ask("other funder", "GET", "session").json()["chain"] == OTHER
     assert seen("other funder") == seen("other funder", "") == {twin.deposit}
     assert both.ask("other agent", "GET", f"allocations/{twin.job.id}").status == 200
@@ -166,7 +170,7 @@ def test_it_has_its_own_chain_and_so_have_its_readers(world, twin, both):
     assert both.ask("funder", "PUT", rival).json()["changed"]
     assert not both.ask("other funder", "DELETE", rival).json()["changed"]
     assert [each["chain"] for [each] in walk(both, "other funder", "readers")] == [OTHER]
-    assert seen("rival") == seen("funder") > {twin.deposit, world.march}
+    assert seen("rival") == seen("funder") >= {twin.deposit, world.march, may}
     assert reconcile(world.book, None).findings == []
     assert both.ask("funder", "DELETE", keeper).json()["changed"]  # the key speaks on every chain
     assert seen("bookkeeper") == set()
@@ -219,7 +223,7 @@ def test_it_anchors_on_the_chain_of_the_books_log(world, twin, both, tmp_path, m
         world.until(lambda: anchored in world.ask(None, "GET", "/metrics", url=url).data)
 
 
-def test_an_anchor_keeps_to_the_services_cap_on_fees(world, capsys, tmp_path, monkeypatch):
+def test_an_anchor_keeps_to_the_services_cap_on_fees(world, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     notary = world.keys["notary"]
     world.anvil.call("anvil_setBalance", notary.address, hex(10**21))
@@ -228,8 +232,10 @@ def test_an_anchor_keeps_to_the_services_cap_on_fees(world, capsys, tmp_path, mo
     )
     world.anvil.call("anvil_setNextBlockBaseFeePerGas", hex(10**9))
     world.anvil.call("evm_mine")
+    world.grant("bot", "gateway")  # so that there is something to anchor
+    monkeypatch.setattr(duties, "log", log := Mock())
     with serving(world.service(anchor_every=60, max_fee=100)):
-        world.until(lambda: "raise --max-fee" in capsys.readouterr().err)
+        world.until(lambda: "raise --max-fee" in str(log.call_args_list))
 
 
 def refuse(_call, _forward):

@@ -31,9 +31,17 @@ def address(world):
 
 @pytest.fixture
 def hasty(address, monkeypatch):
+    """Connects and sends in one go, since a client's time runs from when it connects."""
+
+    def send(start):
+        client.connect(address)
+        client.sendall(start)
+        return client
+
     monkeypatch.setattr(limits, "REQUEST_SECONDS", LIMIT)
-    with socket.create_connection(address, timeout=5) as client:
-        yield client
+    with socket.socket() as client:
+        client.settimeout(30)
+        yield send
 
 
 def is_cut_off(client, more):
@@ -56,8 +64,7 @@ def is_cut_off(client, more):
     ids=["silence", "headers", "body", "a second request"],
 )
 def test_a_request_that_trickles_in_is_cut_off(hasty, start, more):
-    hasty.sendall(start)
-    assert is_cut_off(hasty, more)
+    assert is_cut_off(hasty(start), more)
 
 
 def test_half_a_request_reaches_no_route():
@@ -69,18 +76,15 @@ def test_half_a_request_reaches_no_route():
 
 
 def test_the_time_that_an_answer_takes_is_not_the_clients(hasty):
-    hasty.sendall(GET.replace(b"/health", b"/slow") + b"\r\n")
-    assert hasty.recv(12) == b"HTTP/1.1 200"
+    client = hasty(GET.replace(b"/health", b"/slow") + b"\r\n")
+    assert client.recv(12) == b"HTTP/1.1 200"
 
 
-def test_an_answer_is_dropped_once_nobody_reads_it(hasty):
-    hasty.sendall(GET.replace(b"/health", b"/large") + b"\r\n")
-    received = len(hasty.recv(1))
-    time.sleep(5 * LIMIT)
-    with suppress(ConnectionError):
-        while received < LARGE and (some := hasty.recv(1 << 20)):
-            received += len(some)
-    assert received < LARGE
+def test_an_answer_is_dropped_once_nobody_reads_it(world, hasty):
+    client = hasty(GET.replace(b"/health", b"/large") + b"\r\n")
+    assert client.recv(12) == b"HTTP/1.1 200"
+    with pytest.raises(ConnectionError):  # only writing shows it, if nothing is to be read
+        world.until(lambda: client.sendall(b"\r\n"))
 
 
 def test_headers_without_end_are_cut_off(address):
