@@ -15,6 +15,7 @@ from typing import Any, Literal
 
 import urllib3
 
+import manual
 import toolchain
 
 LOOPBACK = "127.0.0.1"
@@ -117,7 +118,9 @@ class Postgres:
         if self._user:
             shutil.chown(folder, self._user)
         if primary:
-            self._run("pg_basebackup", *primary._address, "-R", "--checkpoint=fast", "-D", "data")
+            (_, command), *_ = manual.blocks("standby.md", "sh")
+            words = command.replace("db1", LOOPBACK).replace("DATA", "data").split()
+            self._run(*words, "-p", str(primary.port), "-U", "postgres", "--checkpoint=fast")
         else:
             self._run("initdb", "-U", "postgres", "--auth=trust", "--encoding=UTF8", "--no-locale")
 
@@ -183,7 +186,10 @@ class Postgres:
 
 @contextmanager
 def postgres(primary: Postgres | None = None) -> Iterator[Postgres]:
-    """Run a new PostgreSQL cluster, or a primary's synchronous standby. Delete it afterwards."""
+    """Run a new PostgreSQL cluster, or a primary's synchronous standby. Delete it afterwards.
+
+    A standby is set up by the very commands of docs/standby.md, so that page cannot drift.
+    """
     programs = postgres_programs()
     if programs is None:
         raise ServerError("PostgreSQL is not installed")
@@ -232,10 +238,12 @@ def _result(method: str, answer: dict[str, Any]) -> Any:
 
 def _await_standby(primary: Postgres) -> None:
     # Set only now, so that the standby's copy lacks it and waits for nobody once it is promoted.
-    primary.sql("ALTER SYSTEM SET synchronous_standby_names = '*'")
-    primary.sql("SELECT pg_reload_conf()")
+    [(_, script)] = manual.blocks("standby.md", "sql")
+    *settings, check = script.splitlines()
+    for statement in settings:
+        primary.sql(statement)
     deadline = time.monotonic() + START_SECONDS
-    while primary.sql("SELECT sync_state FROM pg_stat_replication") != "sync":
+    while primary.sql(check).replace("|", ", ") != check.partition("-- ")[2]:
         if time.monotonic() > deadline:
             raise ServerError("the standby did not become synchronous")
 

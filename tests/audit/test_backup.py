@@ -34,6 +34,7 @@ from claimbook.ledger import credentials, gaps
 from claimbook.ledger.backups import back_up
 from claimbook.ledger.budgets.deciding import decide
 from claimbook.ledger.budgets.requests import Ask, Confirm, Reconcile, Reserve
+from manual import blocks
 
 SECRET = f"{5:064x}"  # the embedded chain gives this key ether
 KEY, ANN, BOB, SENDER = Key(SECRET), *(Key(f"{n:064x}") for n in (6, 7, 8))
@@ -166,6 +167,25 @@ def test_an_operator_restores_looks_and_confirms(office, book_url, claimbook):
     office.spend("47", "47")
     checks = claimbook("reconcile", "--book", book_url, "--offline", "--json").json["checks"]
     assert {"check": "gaps", "cases": 1, "findings": 0, "result": "ok"} in checks
+
+
+def test_the_manual_shows_what_is_printed_and_recorded(office, claimbook):
+    (_, session), (_, record) = blocks("backups.md", "console", "json")
+    command, _, shown = session.partition("\n")
+    start, end = shown.split("…\n")
+    office.token()
+    office.spend("10", "3")
+    office.back_up()
+    receipts = office.spend("60", "50").receipts
+    Path("gateway.jsonl").write_text("".join(f"{each.to_json()}\n" for each in receipts))
+    office.restore()
+
+    printed = claimbook(*command.removeprefix("$ claimbook").split(), status=0).out
+    assert (printed[: len(start)], printed[-len(end) :]) == (start, end)
+    assert "Confirmed" in claimbook(*end.split()[1:], status=0).out
+    with office.book.reading() as store:
+        [(body,)] = store.query("SELECT body FROM record WHERE kind = 'restore'")
+    assert body.decode() == record.strip()
 
 
 def test_what_a_restore_says_to_do_leads_to_the_restored_book(office, claimbook):

@@ -14,8 +14,10 @@ import pytest
 from eth_account import Account
 from eth_utils import keccak
 
+import servers
 from claimbook import Book, Bridge, Escrow, GasLimits, Key, Sender, Service, serving
 from claimbook.cli import main
+from manual import blocks
 from toolchain import ROOT
 
 # Bash hands each `claimbook` command to this process, which saves seconds of imports a command.
@@ -28,12 +30,6 @@ claimbook() {
 }
 """
 ENDLESS = {"serve", "--follow", "--every"}
-
-
-def blocks(page, *languages, start=""):
-    text = (ROOT / "docs" / page).read_text()
-    found = re.findall(r"^```(\w*)\n(.*?)^```", text[text.index(start) :], re.DOTALL | re.MULTILINE)
-    return [(language, code) for language, code in found if language in languages]
 
 
 def words(file):
@@ -185,6 +181,25 @@ def budget_in(reader):
     return int(re.match(r"Budget (\d+)", reader.said)[1])
 
 
+@pytest.mark.usefixtures("postgres")
+def test_a_book_on_two_hosts_outlives_its_primary(reader, world):
+    """The page's other blocks are how `servers` makes a standby."""
+    _, (_, serve) = blocks("standby.md", "sh")
+    os.environ["ESCROW"] = world.escrow
+    with servers.postgres() as primary, servers.postgres(primary) as standby:
+        primary.sql("CREATE ROLE claimbook LOGIN")
+        primary.sql("CREATE DATABASE book OWNER claimbook")
+        hosts = ",".join(f"{servers.LOOPBACK}:{each.port}" for each in (primary, standby))
+        serve = serve.replace("db1,db2", hosts)
+        book = serve[serve.index("--book") :]
+        reader.type(f"{serve}claimbook sync --rpc $RPC_URL --escrow $ESCROW {book}")
+        primary.crash()
+        standby.promote()
+        reader.type(f"{serve}claimbook reconcile --rpc $RPC_URL --json {book}")
+    report = json.loads(reader.said)
+    assert (report["verdict"], [each["id"] for each in report["deposits"]]) == ("ok", [world.march])
+
+
 def test_the_journal_folds_as_the_page_says(reader, world):
     fold = reader.follow("escrow.md", keccak=keccak)["fold"]
     query = {"address": world.escrow, "fromBlock": "0x0"}
@@ -200,5 +215,4 @@ def test_no_page_with_examples_is_left_out():
     followed = set(re.findall(r'"([\w-]+\.md)"', Path(__file__).read_text()))
     for page in (ROOT / "docs").glob("*.md"):
         examples = [code for _, code in blocks(page.name, "sh", "python") if "claimbook" in code]
-        # That one names two database hosts. The fault campaign plays it.
-        assert not examples or page.name in followed | {"standby.md"}, page.name
+        assert not examples or page.name in followed, page.name
