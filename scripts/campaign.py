@@ -18,7 +18,7 @@ from campaigns.plants import PLANTS, planted
 from campaigns.scene import Scene, staged, until
 from campaigns.verdict import Outcome
 
-GRACE_SECONDS = 20
+GRACE_SECONDS = 120
 """How long the clients may go on after the faults, to do what they have not yet."""
 FINDINGS_SHOWN = 20
 

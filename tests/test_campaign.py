@@ -24,9 +24,11 @@ def test_a_short_campaign_meets_every_fault_and_finds_nothing():
 def test_each_planted_bug_still_fits_the_source(bug):
     with planted(bug) as source:
         for patch in PLANTS[bug]:
-            text = (source / "claimbook" / patch.file).read_text()
-            assert text != (ROOT / patch.file).read_text()
-            compile(text, patch.file, "exec")
+            file = source / "claimbook" / patch.file
+            assert file.read_text() != (ROOT / patch.file).read_text()
+            # With a name that is gone, the campaign would catch a crash and not the bug.
+            lint = [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache"]
+            assert subprocess.call([*lint, "--target-version=py311", "--select=F821", file]) == 0
 
 
 def test_what_never_happened_does_not_pass():

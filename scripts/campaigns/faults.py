@@ -20,6 +20,8 @@ Strike = Callable[[Scene, Random], bool]
 
 AIM_SECONDS = 10
 """How long a fault waits for something to strike."""
+CHANCES = 10
+"""How often, at least, a fault that has not struck is tried."""
 LEAP = 2 * HOUR
 
 
@@ -162,12 +164,12 @@ FAILOVER, STRANDED = "primary lost, standby promoted", "commit stranded on the p
 
 
 def run_track(scene: Scene, track: int, random: Random, end: float) -> None:
-    """Strike until the end, and past it for as long as a fault has had fewer than two chances."""
+    """Strike until the end, and past it until each fault has struck or has had its chances."""
     faults, counts = TRACKS[track], scene.notes.faults
     for chance in itertools.count():
         for name in random.sample(list(faults), len(faults)):
-            if time.monotonic() < end or (chance < 2 and not counts[name]):
+            if time.monotonic() < end or (chance < CHANCES and not counts[name]):
                 time.sleep(random.uniform(0, PAUSES[track]))
                 counts[name] += faults[name](scene, random)
-        if chance and time.monotonic() >= end:
+        if chance + 1 >= CHANCES and time.monotonic() >= end:
             return

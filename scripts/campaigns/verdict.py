@@ -20,7 +20,8 @@ AIMED_AT = (
 """The refusals that the clients provoke."""
 NOT_AIMED_AT = tuple(reason for reason in REASONS if reason not in AIMED_AT)
 
-SETTLE_SECONDS = 30
+SETTLE_SECONDS = 90
+"""Longer than the sender waits before it replaces a transaction that the node holds back."""
 
 
 class Outcome(NamedTuple):
