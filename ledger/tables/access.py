@@ -78,6 +78,7 @@ class Session(Table, table=True):
     __table_args__ = (UniqueConstraint("digest"), Index("sessions_by_expiry", "expires"))
 
     nonce: str = word(primary_key=True)
+    """The hash of its challenge's."""
     digest: str | None = word()
     """The hash of its token, until it signs out."""
     address: str = word()

@@ -80,14 +80,13 @@ class Door:
 
     async def admit(self, request: Request, scope: str | None) -> Caller:
         """The caller, whose credential must have this scope."""
-        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-        digest, now = digest_of(secret.strip()), time.monotonic()
+        digest, now = presented(request), time.monotonic()
         lease = self._leases.get(digest)
         if lease and lease.is_token:
             self._tokens.charge(digest)
         else:
             self.charge_client(request)
-        if scheme.lower() != "bearer":
+        if not digest:
             raise Trouble("unauthenticated", "send a token as `Authorization: Bearer TOKEN`")
         if lease is None or now > lease.ends:
             if len(self._leases) >= _LEASES_KEPT:
@@ -123,6 +122,12 @@ def look_up(book: Book, digest: str) -> Caller | None:
     if chain is None and keys and keys.is_operator(name):  # an operator acts on every chain
         return Caller(name, "operator", SCOPES["operator"], expires, digest)
     return Caller(name, "wallet", SCOPES["agent"], expires, digest, chain=chain)
+
+
+def presented(request: Request) -> str:
+    """The hash of a request's bearer token, or nothing if it has none."""
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    return digest_of(secret.strip()) if scheme.lower() == "bearer" else ""
 
 
 def _address(request: Request) -> str:

@@ -1,5 +1,6 @@
 """Drawing up a job, where the earlier drafts are in the book's notes and not in job files."""
 
+from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 
@@ -11,7 +12,10 @@ from claimbook.bridge.terms import State, allocation_id
 from claimbook.ledger import notes
 from claimbook.ledger.book import Book
 from claimbook.ledger.errors import Refused
+from claimbook.service import keeping
+from claimbook.service.callers import Caller
 from claimbook.service.forms import OfferForm
+from claimbook.service.once import Attempt
 
 
 def draft(
@@ -35,3 +39,25 @@ def draft(
     if standing.state is State.NONE:
         offers.require_lockable(job, False, deposit, Path(), now)
     return job
+
+
+def keep(
+    once: Attempt, caller: Caller, job: Agreement, again: Callable[[], Agreement]
+) -> Agreement:
+    """Keep a draft, and give the one that is kept: no other may be locked, or its salt is lost.
+
+    A repeat under the same key may have kept its own meanwhile, which drafting `again` finds.
+    """
+
+    def is_kept(drafted: Agreement) -> bool:
+        with once.service.book.reading() as store:
+            return drafted.hash in notes.of_kind(store, drafted.id, "agreement")
+
+    once.write(
+        caller, lambda w, now: keeping.keep_agreement(w.store, job, caller.name, now), job.funder
+    )
+    if is_kept(job):
+        return job
+    if is_kept(first := again()):
+        return first
+    raise Refused("the draft that this Idempotency-Key made has been erased: use a new key")

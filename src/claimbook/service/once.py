@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import inf
 from typing import Annotated
 
 from fastapi import Depends, Header, Request
@@ -46,22 +47,28 @@ class Attempt:
         """
         if not caller.is_known(self.service, funder or caller.name):
             self.request.app.state.door.charge_stranger(self.request, len(self.content))
+        return self.commit(owner(caller.name, caller.chain), change)
+
+    def commit(self, whose: str, change: Callable[[Writer, int], bool], until: float = inf) -> Done:
+        """The same with a key of any owner, which lasts `until` a time if that is sooner."""
         now = int(time.time())
         with self.service.book.writing() as writer:
             if self.key is None:
                 return Done(changed=change(writer, now))
             writer.store.query("DELETE FROM reply WHERE expires < ?", now)
-            if first := self._first(writer.store, caller):
+            if first := self._first(writer.store, whose):
                 return first
             changed = change(writer, now)
-            row = *self._hashed(caller), int(changed), now + KEPT_SECONDS
+            row = *self._hashed(whose), int(changed), min(until, now + KEPT_SECONDS)
             writer.store.insert("reply", ("key", "request", "changed", "expires"), [row])
             return Done(changed=changed)
 
-    def first(self, caller: Caller) -> Done | None:
-        """The outcome that the key has already, for a change that takes commits of its own."""
+    def first(self, whose: str) -> Done | None:
+        """The outcome that the key has already, if any."""
+        if self.key is None:
+            return None
         with self.service.book.reading() as store:
-            return None if self.key is None else self._first(store, caller)
+            return self._first(store, whose)
 
     def remember(self, caller: Caller, changed: bool = True) -> Done:
         """Tie the key to this request and its outcome."""
@@ -69,16 +76,31 @@ class Attempt:
             return Done(changed=changed)
         return self.write(caller, lambda _writer, _now: changed)
 
-    def _first(self, store: Store, caller: Caller) -> Done | None:
-        key, request = self._hashed(caller)
+    def began(self, caller: Caller) -> int:
+        """When the key was first used, so that a repeat makes the same deadline of a duration."""
+        if self.key is None:
+            return int(time.time())
+        self.remember(caller)
+        key, _ = self._hashed(owner(caller.name, caller.chain))
+        with self.service.book.reading() as store:
+            [(expires,)] = store.query("SELECT expires FROM reply WHERE key = ?", key)
+        return int(expires) - KEPT_SECONDS
+
+    def _first(self, store: Store, whose: str) -> Done | None:
+        key, request = self._hashed(whose)
         rows = store.query("SELECT request, changed FROM reply WHERE key = ?", key)
         if rows and rows[0][0] != request:
             raise Refused("that Idempotency-Key was already used for another request")
         return Done(changed=rows[0][1]) if rows else None
 
-    def _hashed(self, caller: Caller) -> tuple[str, str]:
+    def _hashed(self, whose: str) -> tuple[str, str]:
         hashed = self.service.hashed
-        return hashed(f"{caller.name} {caller.own(self.key)}".encode()), hashed(self.content)
+        return hashed(f"{whose}\n{self.key}".encode()), hashed(self.content)
+
+
+def owner(name: str, chain: int | None) -> str:
+    """Whose keys a caller's are. Whoever has its address on another chain cannot use them up."""
+    return f"{name} {chain}"
 
 
 async def _attempt(request: Request, service: Served, key: KeyHeader = None) -> Attempt:

@@ -1,12 +1,13 @@
 """Signing in with a wallet, by EIP-4361. Any copy of the service can finish what another began.
 
 A challenge is stored nowhere: its nonce carries a keyed hash of the rest of it, so asking for one
-costs the book nothing. The session that it opens is stored under that nonce, which spends it.
+costs the book nothing. Its session is stored under that nonce's hash, which spends it.
 """
 
 import hmac
 import secrets
 from datetime import UTC, datetime
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from claimbook.bridge.abi import checksummed, keccak
@@ -22,6 +23,18 @@ SESSION_PREFIX = "cbs_"
 CHALLENGE_SECONDS = 600
 SESSION_SECONDS = 12 * 3600
 STATEMENT = "Sign in to Claimbook. This moves no money."
+SPENT = "the challenge has been used: ask for another"
+_SALT_BYTES = 16
+
+
+class Proof(NamedTuple):
+    """A challenge that its address has signed."""
+
+    nonce: str
+    address: str
+    chain: int | None
+    """For a contract wallet, the only one on which it has been checked."""
+    expires: int
 
 
 def pepper(book: Book) -> bytes:
@@ -39,25 +52,20 @@ def pepper(book: Book) -> bytes:
 
 def challenge(secret: bytes, origin: str, address: str, chain: int, now: int) -> str:
     """A message for this address to sign, which serves at this origin alone."""
-    return _message(secret, origin, address, chain, now, secrets.token_hex(8))
+    return _message(secret, origin, address, chain, now, secrets.token_hex(_SALT_BYTES))
 
 
-def sign_in(
-    book: Book,
-    secret: bytes,
-    origin: str,
-    nodes: dict[int, Node],
-    message: str,
-    signature: str,
-    now: int,
-) -> str:
-    """Open a session, and return its token. A contract wallet's holds on one chain alone."""
+def prove(
+    secret: bytes, origin: str, nodes: dict[int, Node], message: str, signature: str, now: int
+) -> Proof:
+    """Check a signed challenge, but for whether it is spent."""
     from siwe import SiweMessage
 
     try:
         said = SiweMessage.from_message(message, abnf=False)
         issued, address = int(datetime.fromisoformat(said.issued_at).timestamp()), said.address
-        due = _message(secret, origin, address.lower(), said.chain_id, issued, said.nonce[:16])
+        salt = said.nonce[: 2 * _SALT_BYTES]
+        due = _message(secret, origin, address.lower(), said.chain_id, issued, salt)
     except (ValueError, OverflowError, OSError):
         due = ""
     if not due or not hmac.compare_digest(due.encode(), message.encode()):
@@ -72,18 +80,27 @@ def sign_in(
         chain = said.chain_id
     else:
         raise Trouble("unauthenticated", f"the signature is not that of {address}")
+    return Proof(said.nonce, party, chain, issued + CHALLENGE_SECONDS)
 
-    token, expires = SESSION_PREFIX + secrets.token_urlsafe(32), now + SESSION_SECONDS
-    with book.writing() as writer:
-        store = writer.store
-        store.query("DELETE FROM session WHERE expires < ?", now)
-        spent = store.query("SELECT 1 FROM session WHERE nonce = ?", said.nonce)
-        if not spent:
-            row = said.nonce, digest_of(token), party, expires, chain
-            store.insert("session", ("nonce", "digest", "address", "expires", "chain"), [row])
-    if spent:
-        raise Trouble("unauthenticated", "the challenge has been used: ask for another")
-    return token
+
+def new_token(secret: bytes, proof: Proof, signature: str, key: str | None) -> str:
+    """The same again for the same request key, so that no token has to be stored for a repeat.
+
+    The book has the secret, but neither the nonce nor the signature: a copy of it gives no token.
+    """
+    seed = f"session\n{proof.nonce}\n{signature}\n{key or secrets.token_hex()}"
+    return SESSION_PREFIX + hmac.digest(secret, seed.encode(), "sha256").hex()
+
+
+def begin(store: Store, proof: Proof, token: str, now: int) -> bool:
+    """Spend a challenge on a session. Returns True, as a change that is made does."""
+    nonce = digest_of(proof.nonce)
+    store.query("DELETE FROM session WHERE expires < ?", now)
+    if store.query("SELECT 1 FROM session WHERE nonce = ?", nonce):
+        raise Trouble("unauthenticated", SPENT)
+    row = nonce, digest_of(token), proof.address, now + SESSION_SECONDS, proof.chain
+    store.insert("session", ("nonce", "digest", "address", "expires", "chain"), [row])
+    return True
 
 
 def find(store: Store, digest: str) -> tuple[str, int, int | None] | None:

@@ -57,7 +57,7 @@ COLUMNS = {
     "request": {"key": KEYED},
     "secret": {"secret": SECRET},
     "sender": {"address": ADDRESS},
-    "session": {"nonce": KEYED, "digest": HASH, "address": ADDRESS},
+    "session": {"nonce": HASH, "digest": HASH, "address": ADDRESS},
     "stake": {"funder": ADDRESS},
 }
 """What each column that is not a number holds. A new one belongs here before it goes in a book."""

@@ -1,9 +1,11 @@
 """Signing in and out, and a funder's readers."""
 
 import time
+from functools import partial
 from importlib.metadata import version
 
 from fastapi import APIRouter, Request
+from starlette.concurrency import run_in_threadpool
 
 from claimbook.bridge.reads import deposits
 from claimbook.bridge.reads.cut import asset_view, place
@@ -11,7 +13,7 @@ from claimbook.bridge.reads.shapes import Page
 from claimbook.ledger import assets, credentials
 from claimbook.ledger.budgets.state import keyring
 from claimbook.ledger.credentials import LEASE_SECONDS, Leave
-from claimbook.ledger.errors import BadInput, Refused, Unavailable
+from claimbook.ledger.errors import BadInput, Refused
 from claimbook.ledger.writer import Writer
 from claimbook.service import sessions
 from claimbook.service.answers import (
@@ -23,9 +25,17 @@ from claimbook.service.answers import (
     ReadGrant,
     Session,
 )
-from claimbook.service.callers import Anyone, Caller, Reader, Served, SignedIn, look_up
+from claimbook.service.callers import (
+    Anyone,
+    Caller,
+    Reader,
+    Served,
+    SignedIn,
+    look_up,
+    presented,
+)
 from claimbook.service.forms import ChallengeForm, SignInForm
-from claimbook.service.once import Once
+from claimbook.service.once import Once, owner
 from claimbook.service.parts import Service
 from claimbook.service.problems import Trouble
 from claimbook.service.routes.parameters import PAGE, After, Limit, Party
@@ -65,14 +75,20 @@ def challenge(form: ChallengeForm, service: Served, request: Request) -> Challen
 
 
 @router.post("/session", dependencies=[Anyone])
-def sign_in(form: SignInForm, service: Served, request: Request) -> Session:
-    """Open a session of twelve hours."""
-    token = sessions.sign_in(
-        *(service.book, service.pepper, _origin(service, request), service.nodes),
+def sign_in(form: SignInForm, service: Served, request: Request, once: Once) -> Session:
+    """Open a session of twelve hours. Its Idempotency-Key lasts as long as the challenge."""
+    proof = sessions.prove(
+        *(service.pepper, _origin(service, request), service.nodes),
         *(form.message, form.signature, int(time.time())),
     )
+    token = sessions.new_token(service.pepper, proof, form.signature, once.key)
+    once.commit(
+        owner(proof.address, proof.chain),
+        lambda writer, now: sessions.begin(writer.store, proof, token, now),
+        proof.expires,
+    )
     if (caller := look_up(service.book, credentials.digest_of(token))) is None:
-        raise Unavailable("the book lost the session: sign in again")
+        raise Trouble("unauthenticated", sessions.SPENT)  # it has signed out since
     return Session(token=token, **dict(_identity(caller)))
 
 
@@ -82,15 +98,18 @@ async def identity(caller: SignedIn) -> Identity:
     return _identity(caller)
 
 
-@router.delete("/session")
-def sign_out(caller: SignedIn, service: Served) -> Done:
+@router.delete("/session", openapi_extra={"security": [{"bearer": []}]})
+async def sign_out(request: Request, once: Once) -> Done:
     """End the caller's session, or revoke its token. Once this returns, no copy accepts it."""
-    with service.book.writing() as writer:
-        if caller.token:
-            credentials.revoke(writer, caller.token, by=caller.name, now=int(time.time()))
-        else:
-            sessions.end(writer.store, caller.digest)
-    time.sleep(LEASE_SECONDS)
+    token = presented(request)  # it owns the key, so that a repeat can be known with the token gone
+    try:
+        caller: Caller = await request.app.state.door.admit(request, None)
+    except Trouble as trouble:
+        if trouble.kind != "unauthenticated" or not await run_in_threadpool(once.first, token):
+            raise
+    else:
+        await run_in_threadpool(once.commit, token, partial(_end, caller), caller.expires)
+    await run_in_threadpool(time.sleep, LEASE_SECONDS)
     return Done(changed=True)
 
 
@@ -139,6 +158,14 @@ def funders(
     with service.book.reading() as store:
         found = credentials.funders(store, caller.name, caller.chain, start, limit + 1)
     return _grants(found, limit)
+
+
+def _end(caller: Caller, writer: Writer, now: int) -> bool:
+    if caller.token:
+        credentials.revoke(writer, caller.token, by=caller.name, now=now)
+    else:
+        sessions.end(writer.store, caller.digest)
+    return True
 
 
 def _identity(caller: Caller) -> Identity:

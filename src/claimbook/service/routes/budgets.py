@@ -26,7 +26,7 @@ from claimbook.ledger.store import Store
 from claimbook.service.answers import BudgetView, HoldView
 from claimbook.service.callers import Caller, Needs, Reader, Served
 from claimbook.service.forms import MeteringForm
-from claimbook.service.once import KeyHeader
+from claimbook.service.once import KeyHeader, Once
 from claimbook.service.parts import Service
 from claimbook.service.problems import Trouble
 from claimbook.service.routes.parameters import PAGE, After, Id, Limit, Position
@@ -108,21 +108,21 @@ async def decide_budget(request: Request, service: Served) -> Response:
 
 @router.post("/allocations/{allocation}/budgets", responses=_DECIDED)
 def bind_budget(
-    allocation: Id, form: MeteringForm, caller: Budgeter, service: Served, key: KeyHeader = None
+    allocation: Id, form: MeteringForm, caller: Budgeter, service: Served, once: Once
 ) -> Response:
     """Grant a budget on a job whose lock is final. Its beneficiary is the meter."""
     desk = service.budgets.desk
     with service.cut(caller.viewer) as cut:
-        deposit, now = allocations.find(cut, allocation).deposit, cut.now
+        deposit = allocations.find(cut, allocation).deposit
     _require_known(service, caller, deposit.id)
     ask = metering_grant(
         *(service.book, deposit.source, allocation),
         grantor=caller.name,
         spender=form.spender,
         ceiling=form.ceiling,
-        expires=None if form.expires is None else parse_deadline(form.expires, now),
+        expires=None if form.expires is None else parse_deadline(form.expires, once.began(caller)),
         calls=form.calls,
-        key=caller.own(key),
+        key=caller.own(once.key),
     )
     return _answer(desk.decide(ask))
 

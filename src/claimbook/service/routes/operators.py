@@ -20,7 +20,7 @@ from claimbook.service.answers import Done, Readiness, ReviewItem, Status
 from claimbook.service.callers import Caller, Needs, Served
 from claimbook.service.duties import Duties
 from claimbook.service.forms import ReviewForm
-from claimbook.service.once import Once
+from claimbook.service.once import Once, owner
 from claimbook.service.parts import Service
 from claimbook.service.routes.parameters import PAGE, After, Limit
 
@@ -82,7 +82,8 @@ def review(
 @router.post("/api/review")
 def take_way(form: ReviewForm, caller: Reviewer, service: Served, once: Once) -> Done:
     """Take one of an item's ways out. To commit or release, the caller is an operator's address."""
-    return once.first(caller) or once.remember(caller, _take(service, form, caller.name, once.key))
+    first = once.first(owner(caller.name, caller.chain))
+    return first or once.remember(caller, _take(service, form, caller.name, once.key))
 
 
 def _take(service: Service, form: ReviewForm, actor: str, key: str | None) -> bool:

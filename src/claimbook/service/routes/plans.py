@@ -3,13 +3,14 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from fastapi import APIRouter
 
 from claimbook.bridge import events
 from claimbook.bridge.abi import checksummed, to_hex
 from claimbook.bridge.parties import money, plans, sentences, signing
-from claimbook.bridge.parties.agreements import Lock
+from claimbook.bridge.parties.agreements import Agreement, Lock
 from claimbook.bridge.parties.calls import Call
 from claimbook.bridge.parties.client import VALID_FOR
 from claimbook.bridge.parties.outcomes import approvals, foresee, require_some, token_of
@@ -77,15 +78,17 @@ def plan_lock(form: LockForm, caller: Noter, service: Served, once: Once) -> Pla
     """Draw up a job and keep its agreement. The same form again gives the same job."""
     plan = _on_deposit(service, caller, form.deposit)
     parent = parent_of(service, caller, form.parent)
-    job = drafts.draft(service.book, plan.escrow, plan.find(form.deposit), form, parent)
+    draft = partial(drafts.draft, service.book, plan.escrow, plan.find(form.deposit), form, parent)
     under = (parent.terms, parent.job) if parent else ()
     function = "lockUnder" if parent else "lock"
-    call = Call(job.chain, job.escrow, function, (*under, job.terms, (job.job,)))  # type: ignore[arg-type]
-    shown = _shown(service, plan, [call])
-    once.write(
-        caller, lambda w, now: keeping.keep_agreement(w.store, job, caller.name, now), job.funder
-    )
-    return shown.model_copy(update={"job": job})
+
+    def locking(job: Agreement) -> Plan:
+        call = Call(job.chain, job.escrow, function, (*under, job.terms, (job.job,)))  # type: ignore[arg-type]
+        return _shown(service, plan, [call]).model_copy(update={"job": job})
+
+    shown = locking(job := draft())  # first, so that nothing is kept of what would be refused
+    kept = drafts.keep(once, caller, job, draft)
+    return shown if kept is job else locking(kept)
 
 
 @router.post("/step")

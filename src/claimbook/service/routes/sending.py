@@ -1,5 +1,6 @@
 """What the sender does for callers: relaying their signed steps, and hiring out of a budget."""
 
+from functools import partial
 from typing import Annotated
 
 import msgspec
@@ -15,7 +16,7 @@ from claimbook.bridge.sending.relaying import ANYONE_MAY
 from claimbook.bridge.sending.sender import Sender
 from claimbook.bridge.syncing.cursor import Source, sources
 from claimbook.ledger.errors import Refused
-from claimbook.service import drafts, keeping
+from claimbook.service import drafts
 from claimbook.service.answers import Hire, OperationView
 from claimbook.service.callers import Caller, Needs, Reader, Served
 from claimbook.service.forms import OfferForm, RelayForm
@@ -60,11 +61,10 @@ def hire(
     source = Source(mandate.chain, mandate.escrow)
     sender, escrow, budgets = service.sender(source), service.escrow(source), service.budgets
     parent = parent_of(service, caller, form.parent)
-    job = drafts.draft(service.book, escrow, escrow.deposit(mandate.deposit), form, parent)
+    deposit = escrow.deposit(mandate.deposit)
+    draft = partial(drafts.draft, service.book, escrow, deposit, form, parent)
     # The agreement is durable before its lock is sent, or its salt could be lost for good.
-    once.write(
-        caller, lambda w, now: keeping.keep_agreement(w.store, job, caller.name, now), job.funder
-    )
+    job = drafts.keep(once, caller, draft(), draft)
     key = caller.own(once.key)
     operation, receipts = budgets.hire(sender, budget, job, spender=caller.name, key=key)
     return Hire(
