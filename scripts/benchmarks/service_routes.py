@@ -129,12 +129,12 @@ CASES = {
     "funders": Case("funder", "GET /api/funders"),
     # Each shows the same entries on both books. All but the first come after the whole history.
     "statement_of_a_deposit": Case("operator", _STATEMENT + "deposit={first}"),
-    "statement_of_a_funder": Case("funder", _STATEMENT + "funder={funder}&first={day}"),
-    "statement_of_a_payee": Case("payee", _STATEMENT + "payee={payee}&first={day}"),
-    "statement_of_the_book": Case("operator", _STATEMENT + "first={day}"),
+    "statement_of_a_funder": Case("funder", _STATEMENT + "funder={funder}&from={day}"),
+    "statement_of_a_payee": Case("payee", _STATEMENT + "payee={payee}&from={day}"),
+    "statement_of_the_book": Case("operator", _STATEMENT + "from={day}"),
     "statement_of_a_quiet_month": Case("funder", _STATEMENT + "funder={funder}&month=2099-01"),
     "first_page_of_a_statement": Case("funder", _PAGES + "&funder={funder}"),
-    "first_page_of_the_last_days": Case("operator", _PAGES + "&first={day}"),
+    "first_page_of_the_last_days": Case("operator", _PAGES + "&from={day}"),
     "deep_page_of_a_statement": Case(
         "operator",
         _PAGES + "&after={after}",

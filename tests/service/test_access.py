@@ -217,8 +217,10 @@ def test_a_payee_sees_nothing_of_other_payees(world, scene):
         seen = json.dumps(world.get("agent", path)).lower()
         assert world.rival not in seen
         assert scene.rivals.id not in seen
-    for query in f"?payee={world.rival}", f"?funder={world.funder}", "":
+    for query in f"?payee={world.rival}", f"?funder={world.funder}":
         assert world.ask("agent", "GET", f"/api/statement{query}").status == 404
+    for path in "/api/statement", "/api/statement/file":
+        assert [world.ask(who, "GET", path).status for who in ("agent", "ann")] == [403, 200]
 
 
 def test_a_stranger_leaves_no_record(world, scene):

@@ -33,7 +33,7 @@ def test_the_pages_are_the_statement_as_it_was_at_the_first(either):
     world.client("agent").claim([one, two, three])
     world.client("verifier").verdict([one, two], "all")
     world.finalize()
-    query = f"?deposit={deposit}&first=2020-01-01&tz=Asia/Kathmandu"
+    query = f"?deposit={deposit}&from=2020-01-01&tz=Asia/Kathmandu"
     whole = world.get("funder", f"/api/statement/file{query}&format=json")
 
     pages = [world.get("funder", f"/api/statement{query}&limit=5")]
@@ -52,6 +52,15 @@ def test_the_pages_are_the_statement_as_it_was_at_the_first(either):
     assert world.ask("stranger", "GET", later).status == 404
     assert world.ask("funder", "GET", f"{later}-1").status == 400
     assert world.ask("funder", "GET", f"/api/statement?payee={world.funder}&after=").status == 400
+
+
+def test_days_are_named_as_the_command_names_them_and_no_name_is_passed_over(world):
+    path = f"/api/statement?deposit={world.march}"
+    summary = world.get("funder", f"{path}&from=2099-01-01&to=2099-01-02")["summary"]
+    assert (summary["from"], summary["to"]) == ("2099-01-01", "2099-01-02")
+    for name in "since", "first", "format":
+        refusal = world.ask("funder", "GET", f"{path}&{name}=2099-01-01")
+        assert (refusal.status, name in refusal.json()["detail"]) == (400, True)
 
 
 def test_the_service_carries_its_book_forward(world):

@@ -132,7 +132,7 @@ def test_a_days_work_follows_neither_the_history_before_it_nor_that_after(script
 
 @pytest.mark.parametrize("carried", [True, False])
 def test_a_pages_work_follows_neither_its_depth_nor_the_statements_length(
-    script, book_url, carried
+    script, book_url, monkeypatch, carried
 ):
     def cost(scope, sequence):
         [place] = store.query("SELECT time, position FROM record WHERE sequence = ?", sequence)
@@ -141,13 +141,15 @@ def test_a_pages_work_follows_neither_its_depth_nor_the_statements_length(
         assert len(read()[0]) == 20
         return work(store, read)
 
+    monkeypatch.setattr(folios, "EVENTS", 32)
+    monkeypatch.setattr(folios, "RUNS_A_COMMIT", 128)
     deposit, costs = script.deposit(10**6), []
     scopes = Scope(), Scope("deposit", deposit), Scope("funder", FUNDER), Scope("payee", AGENT)
-    for runs in 20, 20:  # all in one second, so that no page can be found by its time
-        for _ in range(runs * folios.EVENTS // 2):
+    for jobs in 2560, 2560:  # all in one second, so that no page can be found by its time
+        for _ in range(jobs):
             script.settle(script.lock(deposit, 5), 4)
         with cut_of(script.post(book_url), carried=carried) as store:
-            depths = 2, len(script.events) - 16 * folios.EVENTS
+            depths = 2, len(script.events) - 4096
             costs.append([[cost(scope, depth) for depth in depths] for scope in scopes])
             if carried:
                 costs[-1] += [[work(store, partial(balances, store, s, Period()))] for s in scopes]

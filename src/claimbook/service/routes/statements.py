@@ -3,11 +3,11 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
 from importlib import import_module
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
 
 from claimbook.bridge.parties.documents import Address, Hash
 from claimbook.bridge.reads.cut import Cut, Missing, place
@@ -22,6 +22,7 @@ from claimbook.ledger.errors import Unavailable
 from claimbook.ledger.store import Store
 from claimbook.service.answers import StatementPage
 from claimbook.service.callers import Caller, Reader, Served
+from claimbook.service.forms import Form
 from claimbook.service.parts import Service
 from claimbook.service.problems import Trouble
 from claimbook.service.routes.parameters import PAGE, After, Limit
@@ -34,60 +35,50 @@ _TURNS = threading.Semaphore(2)  # a statement may take long, and must not hold 
 _STRANGERS_TURN = threading.Semaphore(1)  # so that they can never take both
 _MEDIA = {"csv": "text/csv", "json": "application/json", "beancount": "text/plain"}
 
-Day = Annotated[str | None, Query(max_length=10, description="Such as 2027-01-31.")]
+Day = Annotated[str | None, Field(max_length=10, description="Such as 2027-01-31.")]
 
 
-@dataclass(frozen=True)
-class _Asked:
-    """Who asks for whose statement, and of which days."""
+class _Asked(Form):
+    """Whose statement, and of which days. A misspelt name is refused, lest the figures mislead."""
 
-    service: Service
-    caller: Caller
-    scope: Scope
-    period: Period
+    deposit: Hash | None = None
+    funder: Address | None = None
+    payee: Address | None = None
+    month: str | None = Field(None, max_length=7, description="Such as 2027-01.")
+    first: Day = Field(None, alias="from")
+    last: Day = Field(None, alias="to")
+    tz: str = Field("UTC", pattern="^[A-Za-z0-9_+/-]{1,64}$")
 
-    @contextmanager
-    def reading(self) -> Iterator[Store]:
-        """A cut of the book, in the caller's turn, if it may see the statement."""
-        known = self.caller.is_known(self.service, self.caller.name)
-        first_turn = nullcontext() if known else _turn(_STRANGERS_TURN)
-        with first_turn, _turn(_TURNS), self.service.cut(self.caller.viewer) as cut:
-            _require_sight(cut, self.scope)
-            yield cut.store
+    def parsed(self) -> tuple[Scope, Period]:
+        scope = Scope.parse(deposit=self.deposit, funder=self.funder, payee=self.payee)
+        return scope, Period.parse(self.first, self.last, month=self.month, zone=self.tz)
 
 
-def _asked(
-    caller: Reader,
-    service: Served,
-    deposit: Hash | None = None,
-    funder: Address | None = None,
-    payee: Address | None = None,
-    month: Annotated[str | None, Query(max_length=7, description="Such as 2027-01.")] = None,
-    first: Day = None,
-    last: Day = None,
-    tz: Annotated[str, Query(pattern="^[A-Za-z0-9_+/-]{1,64}$")] = "UTC",
-) -> _Asked:
-    scope = Scope.parse(deposit=deposit, funder=funder, payee=payee)
-    return _Asked(service, caller, scope, Period.parse(first, last, month=month, zone=tz))
+class _PageAsked(_Asked):
+    after: After = None
+    limit: Limit = PAGE
 
 
-Asked = Annotated[_Asked, Depends(_asked)]
+class _FileAsked(_Asked):
+    format: Literal["csv", "json", "beancount"] = "csv"
 
 
 @router.get("/statement")
-def statement(asked: Asked, after: After = None, limit: Limit = PAGE) -> StatementPage:
+def statement(
+    asked: Annotated[_PageAsked, Query()], caller: Reader, service: Served
+) -> StatementPage:
     """For a deposit, a funder or a payee. With none of them, the whole book, for an operator.
 
     Every page is of the book as it was at the first.
     """
-    scope, period, summary = asked.scope, asked.period, None
-    with asked.reading() as store:
-        if after is None:
+    (scope, period), summary = asked.parsed(), None
+    with _reading(service, caller, scope) as store:
+        if asked.after is None:
             start = paging.beginning(store, scope)
             summary = as_json.balance_values(statements.balances(store, scope, period))
         else:
-            start = paging.Bookmark(*place(after, *paging.Bookmark(0)))
-        entries, more = paging.page(store, scope, period, start, limit, from_notes(store))
+            start = paging.Bookmark(*place(asked.after, *paging.Bookmark(0)))
+        entries, more = paging.page(store, scope, period, start, asked.limit, from_notes(store))
     items = [as_json.entry_values(entry, period) for entry in entries]
     return StatementPage.model_validate(
         {"summary": summary, "items": items, "next": more and "-".join(map(str, more))}
@@ -100,16 +91,25 @@ def statement(asked: Asked, after: After = None, limit: Limit = PAGE) -> Stateme
     responses={200: {"content": {media: {} for media in _MEDIA.values()}}},
 )
 def statement_file(
-    asked: Asked,
-    form: Annotated[Literal["csv", "json", "beancount"], Query(alias="format")] = "csv",
+    asked: Annotated[_FileAsked, Query()], caller: Reader, service: Served
 ) -> Response:
     """The same whole, with its totals, as `claimbook statement` writes it."""
-    writer = import_module(f"claimbook.bridge.statements.formats.as_{form}")
-    with asked.reading() as store:
-        found = statements.statement(store, asked.scope, asked.period, most=MOST_ENTRIES)
-        entries = statements.entries(store, asked.scope, asked.period, from_notes(store))
+    writer = import_module(f"claimbook.bridge.statements.formats.as_{asked.format}")
+    scope, period = asked.parsed()
+    with _reading(service, caller, scope) as store:
+        found = statements.statement(store, scope, period, most=MOST_ENTRIES)
+        entries = statements.entries(store, scope, period, from_notes(store))
         text = "".join(f"{line}\n" for line in writer.statement(found, entries))
-    return Response(text, media_type=_MEDIA[form])
+    return Response(text, media_type=_MEDIA[asked.format])
+
+
+@contextmanager
+def _reading(service: Service, caller: Caller, scope: Scope) -> Iterator[Store]:
+    """A cut of the book, in the caller's turn, if it may see the statement."""
+    first_turn = nullcontext() if caller.is_known(service, caller.name) else _turn(_STRANGERS_TURN)
+    with first_turn, _turn(_TURNS), service.cut(caller.viewer) as cut:
+        _require_sight(cut, scope)
+        yield cut.store
 
 
 @contextmanager
@@ -127,6 +127,10 @@ def _require_sight(cut: Cut, scope: Scope) -> None:
     match scope:
         case "deposit", str(name):
             seen = cut.deposit(name).fund is not None
+        case "book", _ if not viewer.operator:
+            raise Trouble(
+                "forbidden", "the whole book is for operators: name a deposit, a funder or a payee"
+            )
         case _ if not all(map(viewer.reaches, chains)):
             raise Trouble(
                 "forbidden",
