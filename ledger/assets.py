@@ -4,7 +4,7 @@ import msgspec
 
 from claimbook.ledger.amounts import format_amount
 from claimbook.ledger.store import Store
-from claimbook.ledger.writer import Writer
+from claimbook.ledger.writer import Draft
 
 KIND = "asset"
 
@@ -22,12 +22,10 @@ class Asset(msgspec.Struct, frozen=True):
         return format_amount(amount, self.decimals)
 
 
-def register(writer: Writer, asset: Asset, actor: str) -> int:
+def register(draft: Draft, asset: Asset, actor: str) -> int:
     """Add an asset to the registry, and return its id."""
-    position = writer.append(KIND, msgspec.json.encode(asset), actor=actor)
-    row = (position, *msgspec.structs.astuple(asset))
-    writer.store.insert("asset", ("id", *Asset.__struct_fields__), [row])
-    return position
+    draft.open_asset(msgspec.structs.astuple(asset))
+    return draft.append(KIND, msgspec.json.encode(asset), actor=actor)
 
 
 def registry(store: Store) -> dict[int, Asset]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -30,7 +30,7 @@ class Book:
     def open(cls, location: str | os.PathLike[str], *, create: bool = False) -> Self:
         """Open the book in a SQLite file or at a postgresql:// URL, making one there if asked."""
         book = cls(os.fspath(location))
-        store = book._connect(create=create)
+        store = connect(book.location, create=create)
         try:
             if create and not store.tables():
                 _create(store)
@@ -44,7 +44,7 @@ class Book:
     @property
     def name(self) -> str:
         """Where the book is, with no password."""
-        if not self._is_url:
+        if not _is_url(self.location):
             return self.location
         # Either mark may be part of a password, so only what lies between the two is safe to show.
         scheme, _, rest = self.location.partition("://")
@@ -63,9 +63,9 @@ class Book:
             [(closed,)] = store.query("SELECT closed FROM claimbook")
             if closed is not None:
                 raise Refused(f"the book at {self.name} can only be read: {closed}")
-            with closing(Writer(store)) as writer:
-                yield writer
-                writer.flush()
+            writer = Writer(store)
+            yield writer
+            writer.flush()
 
     def head(self) -> records.Head:
         """The position and hash of the latest record."""
@@ -84,16 +84,12 @@ class Book:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @property
-    def _is_url(self) -> bool:
-        return "://" in self.location
-
     @contextmanager
     def _borrowed(self) -> Iterator[Store]:
         try:
             store = self._idle.pop()
         except IndexError:
-            store = self._connect(create=False)
+            store = self._connect()
         reusable = False
         try:
             yield store
@@ -110,17 +106,8 @@ class Book:
             else:
                 store.close()
 
-    def _connect(self, *, create: bool) -> Store:
-        if not self._is_url:
-            path = os.path.expanduser(self.location)  # noqa: PTH111 (this one never raises)
-            return SqliteStore(Path(path), create=create)
-        if not self.location.startswith(("postgresql://", "postgres://")):
-            raise BadInput("a book is a file's path or a postgresql:// URL")
-        try:
-            from claimbook.ledger.postgres import PostgresStore
-        except ImportError:
-            raise BadInput("PostgreSQL needs Claimbook's `postgres` extra: install it") from None
-        return PostgresStore(self.location)
+    def _connect(self) -> Store:
+        return connect(self.location)
 
     def _check_format(self, store: Store) -> None:
         if "claimbook" not in (tables := store.tables()):
@@ -134,6 +121,24 @@ class Book:
                 f"the book at {self.name} has format {found}, and this release reads format"
                 f" {FORMAT}: upgrade Claimbook"
             )
+
+
+def connect(location: str, *, create: bool = False) -> Store:
+    """One connection to the database at a book's location."""
+    if not _is_url(location):
+        path = os.path.expanduser(location)  # noqa: PTH111 (this one never raises)
+        return SqliteStore(Path(path), create=create)
+    if not location.startswith(("postgresql://", "postgres://")):
+        raise BadInput("a book is a file's path or a postgresql:// URL")
+    try:
+        from claimbook.ledger.postgres import PostgresStore
+    except ImportError:
+        raise BadInput("PostgreSQL needs Claimbook's `postgres` extra: install it") from None
+    return PostgresStore(location)
+
+
+def _is_url(location: str) -> bool:
+    return "://" in location
 
 
 def _create(store: Store) -> None:

@@ -12,9 +12,6 @@ import msgspec
 
 Row = tuple[Any, ...]
 
-RUN = 4096
-"""A store takes rows fastest in multiples of this."""
-
 
 class Store(Protocol):
     """One connection, for one thread at a time. Its failures are `ClaimbookError`s."""
@@ -24,8 +21,7 @@ class Store(Protocol):
     def transaction(self, *, write: bool) -> AbstractContextManager[None]:
         """One consistent cut. A writer waits its turn, and its commit is durable.
 
-        An error rolls it back. After an interrupt the store must be closed instead: a thread may
-        still be inserting, and after a rollback its rows would commit by themselves.
+        An error rolls it back. After an interrupt the store must be closed instead.
         """
 
     def query(self, sql: str, *parameters: object) -> list[Row]:

@@ -1,45 +1,32 @@
 """The one way into the history. A single record is a batch of one."""
 
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 
 from claimbook.ledger import records
 from claimbook.ledger.amounts import LARGEST
 from claimbook.ledger.errors import Refused
 from claimbook.ledger.records import Head, Leg, Movement, chain_hash
-from claimbook.ledger.store import RUN, Row, Store
+from claimbook.ledger.store import Row, Store
 
 _TABLES = {
     "record": records.COLUMNS,
+    "asset": ("id", "chain", "token", "symbol", "decimals"),
     "fund": ("id", "asset"),
     "movement": ("position", "leg", "fund", "source", "target", "amount"),
 }
-_Rows = tuple[list[Row], list[Row], list[Row]]
 
 
-class Writer:
-    """Appends records within one transaction, while no one else can.
+class Draft:
+    """Records that follow a head. It needs no database, and so no lock.
 
     A record names one fund and a fund has one asset, so no posting can mix assets. A movement has
-    both its ends, so none can be unbalanced. The store works the balances out, and refuses an
-    overdraft.
+    both its ends, so none can be unbalanced.
     """
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._position, self._hash = records.head(store)
-        self._records: list[Row] = []
-        self._funds: list[Row] = []
-        self._movements: list[Row] = []
-        self._thread: ThreadPoolExecutor | None = None
-        self._flushing: Future[None] | None = None
-
-    @property
-    def store(self) -> Store:
-        """The transaction's store, once it has all that was flushed."""
-        if self._flushing:
-            self._flushing.result()
-        return self._store
+    def __init__(self, after: Head) -> None:
+        self.after = after
+        self._position, self._hash = after
+        self._rows: dict[str, list[Row]] = {table: [] for table in _TABLES}
 
     @property
     def head(self) -> Head:
@@ -51,9 +38,13 @@ class Writer:
         """The next record's position, and so the id of whatever it brings into being."""
         return self._position + 1
 
+    def open_asset(self, fields: Row) -> None:
+        """Give the asset that the next record registers its row."""
+        self._rows["asset"].append((self.next_position, *fields))
+
     def open_fund(self, asset: int) -> int:
         """Open a fund with the next record, and return its id."""
-        self._funds.append((self.next_position, asset))
+        self._rows["fund"].append((self.next_position, asset))
         return self.next_position
 
     def append(
@@ -73,46 +64,41 @@ class Writer:
         position = self._position + 1
         legs: list[Leg] = []
         for source, target, amount in movements:
+            rows = self._rows["movement"]
             if type(amount) is not int or not 0 < amount <= LARGEST or fund is None:
-                del self._movements[len(self._movements) - len(legs) :]
+                del rows[len(rows) - len(legs) :]
                 raise Refused(f"a movement is a positive whole amount in a fund, not {amount!r}")
             digits = str(amount)
-            self._movements.append((position, len(legs), fund, source, target, digits))
+            rows.append((position, len(legs), fund, source, target, digits))
             legs.append((source, target, digits))
 
         header = (position, kind, time, actor, journal, sequence, fund, subject)
         self._position, self._hash = position, chain_hash(self._hash, header, legs, body)
-        self._records.append((*header, body, self._hash))
+        self._rows["record"].append((*header, body, self._hash))
         return position
+
+
+class Writer(Draft):
+    """The draft that a transaction stores, while no one else can write.
+
+    The store works the balances out, and refuses an overdraft.
+    """
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(records.head(store))
+        self.store = store
+
+    def adopt(self, draft: Draft) -> None:
+        """Take over the records of a draft, which must follow the latest one here."""
+        if draft.after != self.head:
+            raise Refused(f"the draft does not follow record {self._position} of this book")
+        self._position, self._hash = draft.head
+        for table, rows in draft._rows.items():
+            self._rows[table] += rows
+            rows.clear()
 
     def flush(self) -> None:
         """Hand the store what was appended, so that queries see it. A commit does this too."""
-        _insert(self.store, self._take(len(self._movements)))
-
-    def flush_behind(self) -> None:
-        """Flush in the background, so that the database works while more is appended."""
-        whole_runs = len(self._movements) // RUN * RUN  # the rest can follow their records later
-        rows, before = self._take(whole_runs), self._flushing
-
-        def insert() -> None:
-            if before:
-                before.result()  # nothing may follow a failure, which can end the transaction
-            _insert(self._store, rows)
-
-        self._thread = self._thread or ThreadPoolExecutor(1)
-        self._flushing = self._thread.submit(insert)
-
-    def close(self) -> None:
-        """Wait until the store is left alone, so that its transaction can end."""
-        if self._thread:
-            self._thread.shutdown(cancel_futures=True)
-
-    def _take(self, movements: int) -> _Rows:
-        rows = self._records, self._funds, self._movements[:movements]
-        self._records, self._funds, self._movements = [], [], self._movements[movements:]
-        return rows
-
-
-def _insert(store: Store, rows: _Rows) -> None:
-    for (table, columns), some in zip(_TABLES.items(), rows, strict=True):
-        store.insert(table, columns, some)
+        for table, columns in _TABLES.items():
+            some, self._rows[table] = self._rows[table], []
+            self.store.insert(table, columns, some)

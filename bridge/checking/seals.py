@@ -4,7 +4,6 @@ They need nothing of the models, and are a quarter of an audit's work. So a long
 checked by a second process, which is handed the very records that the models get.
 """
 
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -16,6 +15,7 @@ import msgspec
 
 from claimbook.bridge.events import Fact, decode
 from claimbook.bridge.journal import START, Mark, continues, mark_of, sequence_of
+from claimbook.ledger import processes
 from claimbook.ledger.errors import BadInput, Unavailable
 from claimbook.ledger.findings import as_text
 from claimbook.ledger.records import EMPTY, Record
@@ -29,7 +29,6 @@ WORTH_A_PROCESS = 50_000
 
 _OBSERVED = frozenset(EVENT_KINDS.values())
 _PAGE = 512
-_PIPE = 2**20
 
 
 class Breach(NamedTuple):
@@ -118,8 +117,7 @@ def _here(report: Callable[[Breach], object]) -> Iterator[Callable[[list[Record]
 
 @contextmanager
 def _apart(report: Callable[[Breach], object]) -> Iterator[Callable[[list[Record]], None]]:
-    # `-P` keeps the working folder, which may be a stranger's package, out of the import path.
-    command, encode = [sys.executable, "-P", "-m", __name__], msgspec.msgpack.Encoder().encode
+    encode = msgspec.msgpack.Encoder().encode
     failed = Unavailable("the process that checks the hashes ended early: try again")
     sent = 0
 
@@ -134,13 +132,7 @@ def _apart(report: Callable[[Breach], object]) -> Iterator[Callable[[list[Record
 
     with tempfile.TemporaryFile() as answers:
         try:
-            with subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=answers,
-                stderr=subprocess.DEVNULL,
-                pipesize=_PIPE,
-            ) as process:
+            with processes.start(__name__, answers) as process:
                 yield send
         except OSError as error:
             raise failed from error

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from functools import partial
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
@@ -61,6 +61,11 @@ class _Reply(msgspec.Struct):
     error: _Error | None = None
 
 
+class _Success(msgspec.Struct, Generic[_T]):
+    result: _T
+    error: None = None
+
+
 class _Header(msgspec.Struct):
     number: Quantity
     hash: _Hash
@@ -77,14 +82,17 @@ class _Endpoint:
         self.errors = 0
 
     def ask(self, method: str, params: Sequence[object], into: Any, limit: int) -> Any:
-        reply = self.exchange(_message(1, method, params), _Reply, limit)
-        if reply.error:
-            raise self._meaning(reply.error, runs_code=not method.startswith(_LOOK_UPS))
-        return self.read(reply.result, into)
+        reply = self.exchange(_message(1, method, params), limit)
+        try:
+            return self.read(reply, _Success[into]).result  # in one pass, since logs are long
+        except Unavailable:
+            if error := self.read(reply, _Reply).error:
+                raise self._meaning(error, runs_code=not method.startswith(_LOOK_UPS)) from None
+            raise
 
-    def exchange(self, message: object, into: Any, limit: int) -> Any:
+    def exchange(self, message: object, limit: int) -> bytes:
         body, via = msgspec.json.encode(message), self.transport
-        return self.read(via.post(body, limit) if isinstance(via, Http) else via.post(body), into)
+        return via.post(body, limit) if isinstance(via, Http) else via.post(body)
 
     def read(self, text: bytes | msgspec.Raw, into: Any) -> Any:
         try:
@@ -284,7 +292,7 @@ class Node:
         messages = [_message(key, *request) for key, request in enumerate(chunk)]
 
         def ask(endpoint: _Endpoint) -> dict[int, Any]:
-            replies = endpoint.exchange(messages, list[_Reply] | _Reply, REPLY_BYTES)
+            replies = endpoint.read(endpoint.exchange(messages, REPLY_BYTES), list[_Reply] | _Reply)
             return {
                 reply.id: endpoint.read(reply.result, into)
                 for reply in (replies if isinstance(replies, list) else ())

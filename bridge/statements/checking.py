@@ -1,13 +1,13 @@
 """Holding the folios against the history."""
 
 import os
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from claimbook.bridge.statements.folios import COLUMNS, folios_after
 from claimbook.bridge.syncing.cursor import sources
+from claimbook.ledger import processes
 from claimbook.ledger.book import Book
 from claimbook.ledger.errors import Broken
 from claimbook.ledger.findings import Findings
@@ -31,10 +31,9 @@ def checked_apart(book: Book, store: Store) -> Iterator[Callable[[], int]]:
     if _count(store) < WORTH_A_PROCESS:
         yield int
         return
-    command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
+    with processes.start(__name__) as process:
         assert process.stdin
-        os.write(process.stdin.fileno(), os.fsencode(book.location))  # not where `ps` shows it
+        os.write(process.stdin.fileno(), os.fsencode(book.location))
         process.stdin.close()
         try:
             yield lambda: int((process.stdout and process.stdout.read()) or 0)

@@ -1,29 +1,25 @@
-"""Posting finalized events to the book, each at most once.
+"""The records and postings that finalized events cause.
 
 Each deposit is a fund. Money enters it through `boundary` and is `free`; a lock moves it to
 `locked`; and it ends in `paid:PAYEE` or `refunded`. A share whose transfer failed waits on the way,
 in `payable:PAYEE` or `refundable`, and counts as locked.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from claimbook.bridge import events as facts
 from claimbook.bridge.events import Event
 from claimbook.bridge.journal import Mark, continues, mark_of, sequence_of
-from claimbook.bridge.syncing.cursor import BRIDGE, Source, follow, read_cursor
-from claimbook.bridge.syncing.standing import Allocation, Standing
+from claimbook.bridge.syncing.cursor import BRIDGE, Source, read_cursor
+from claimbook.bridge.syncing.standing import Allocation, Changes, Standing
 from claimbook.bridge.terms import Role
-from claimbook.ledger import assets
+from claimbook.ledger import assets, records
 from claimbook.ledger.assets import Asset
-from claimbook.ledger.book import Book
 from claimbook.ledger.errors import Broken
-from claimbook.ledger.records import BOUNDARY, Movement
-from claimbook.ledger.store import RUN
-from claimbook.ledger.writer import Writer
-
-Describe = Callable[[list[str]], Iterable[tuple[str | None, int | None]]]
-"""Gives a token's symbol and decimals, as far as it has them."""
+from claimbook.ledger.records import BOUNDARY, Head, Movement
+from claimbook.ledger.store import Store
+from claimbook.ledger.writer import Draft, Writer
 
 KINDS = {kind: kind.__name__.lower() for kind in facts.Fact.__args__}
 """The kind of record that holds each kind of event."""
@@ -31,61 +27,86 @@ KINDS = {kind: kind.__name__.lower() for kind in facts.Fact.__args__}
 _FUNDER = int(Role.FUNDER)
 
 
-class FinalBlock(Protocol):
-    """A finalized block."""
+class Footing(NamedTuple):
+    """All that a run of events needs to know of the book."""
 
-    @property
-    def number(self) -> int: ...
-    @property
-    def time(self) -> int: ...
+    journal: int
+    head: Head
+    mark: Mark
+    events: Sequence[Event]
+    """Those that the book lacks."""
+    assets: dict[str, int]
+    """The ids of its deposits' tokens, as far as they have one."""
+    unregistered: list[str]
+    standing: Standing
 
 
-def post(
-    book: Book,
+class Postings(NamedTuple):
+    """All that a run of events adds to the book, and what the next run needs to know of that."""
+
+    draft: Draft
+    changes: Changes
+    posted: int
+    mark: Mark
+    assets: dict[str, int]
+    standing: Standing
+
+    def store(self, writer: Writer) -> None:
+        """Write it. The book must stand where the draft begins."""
+        writer.adopt(self.draft)
+        writer.flush()
+        self.changes.save(writer.store)
+
+
+def read_footing(
+    store: Store,
+    journal: int,
     source: Source,
     events: Sequence[Event],
-    describe: Describe,
-    complete_through: FinalBlock | None = None,
-    on_storing: Callable[[], object] | None = None,
-) -> int:
-    """Post a verified run of finalized events in one transaction, and return how many were new.
-
-    `complete_through` is a block at or below which the escrow has no events after these.
-    `on_storing` is called once the database has enough to work on, and little else is left.
-    """
-    tokens = sorted({event.fact.token for event in events if type(event.fact) is facts.Deposited})
-    described = _describe_new_tokens(book, source, tokens, describe)
-    with book.writing() as writer:
-        journal = follow(writer, source)
-        place = read_cursor(writer.store, journal)
-        if place.halted:
-            raise Broken(f"the sync of {source.address} is halted: {place.halted}")
-        new = _after(place.mark, events, source)
-        standing = _append(writer, journal, source, new, tokens, described)
-        if on_storing:
-            on_storing()
-        writer.flush()
-        standing.save()
-        if complete_through and complete_through.number > place.final_block:
-            writer.store.query(
-                "UPDATE cursor SET final_block = ?, final_time = ? WHERE journal = ?",
-                complete_through.number,
-                complete_through.time,
-                journal,
-            )
-    return len(new)
+    storing: Postings | None = None,
+) -> Footing:
+    """Where the book stands, or will once the postings that are being stored are in it."""
+    head = records.head(store)
+    if storing and storing.draft.after == head:
+        head, mark = storing.draft.head, storing.mark
+        asset_ids, earlier = storing.assets, storing.standing
+    else:
+        mark, asset_ids, earlier = read_cursor(store, journal).mark, {}, None
+    new = _after(mark, events, source)
+    tokens = {event.fact.token for event in new if type(event.fact) is facts.Deposited}
+    known = {token: asset_ids[token] for token in tokens & asset_ids.keys()}
+    if others := list(tokens - known.keys()):
+        known |= assets.ids(store, source.chain, others)
+    standing = Standing(store, journal, new, earlier)
+    return Footing(journal, head, mark, new, known, sorted(tokens - known.keys()), standing)
 
 
-def _describe_new_tokens(
-    book: Book, source: Source, tokens: list[str], describe: Describe
-) -> dict[str, Asset]:
-    """Ask the node before the transaction, so that no other writer waits on it."""
-    if not tokens:
-        return {}
-    with book.reading() as store:
-        known = assets.ids(store, source.chain, tokens)
-    new = [token for token in tokens if token not in known]
-    return {t: Asset(source.chain, t, *said) for t, said in zip(new, describe(new), strict=True)}
+def draft_postings(footing: Footing, described: dict[str, Asset]) -> Postings:
+    """Apply the rules. `described` has the tokens that are not yet registered."""
+    journal, head, mark, events, asset_ids, _, standing = footing
+    draft = Draft(head)
+    for event in events:
+        fact = event.fact
+        if type(fact) is facts.Deposited:
+            # An asset is registered just before its first deposit, wherever a batch happens to
+            # begin, so that the same events always give the same history.
+            if fact.token not in asset_ids:
+                asset_ids[fact.token] = assets.register(draft, described[fact.token], BRIDGE)
+            draft.open_fund(asset_ids[fact.token])
+        fund, allocation = standing.advance(event, draft.next_position)
+        draft.append(
+            KINDS[type(fact)],
+            event.body,
+            actor=event.by,
+            time=event.time,
+            journal=journal,
+            sequence=event.sequence,
+            fund=fund,
+            subject=allocation.position if allocation else None,
+            movements=_movements(fact, allocation),
+        )
+    mark = mark_of(events[-1]) if events else mark
+    return Postings(draft, standing.changes(), len(events), mark, asset_ids, standing)
 
 
 def _after(mark: Mark, events: Sequence[Event], source: Source) -> Sequence[Event]:
@@ -105,41 +126,6 @@ def _after(mark: Mark, events: Sequence[Event], source: Source) -> Sequence[Even
             f" which end at number {sequence_of(mark)}"
         )
     return events[known:]
-
-
-def _append(
-    writer: Writer,
-    journal: int,
-    source: Source,
-    events: Sequence[Event],
-    tokens: list[str],
-    described: dict[str, Asset],
-) -> Standing:
-    asset_ids = assets.ids(writer.store, source.chain, tokens) if tokens else {}
-    standing = Standing(writer.store, journal, events)
-    for count, event in enumerate(events, 1):
-        fact = event.fact
-        if type(fact) is facts.Deposited:
-            # An asset is registered just before its first deposit, wherever a batch happens to
-            # begin, so that the same events always give the same history.
-            if fact.token not in asset_ids:
-                asset_ids[fact.token] = assets.register(writer, described[fact.token], BRIDGE)
-            writer.open_fund(asset_ids[fact.token])
-        fund, allocation = standing.advance(event, writer.next_position)
-        writer.append(
-            KINDS[type(fact)],
-            event.body,
-            actor=event.by,
-            time=event.time,
-            journal=journal,
-            sequence=event.sequence,
-            fund=fund,
-            subject=allocation.position if allocation else None,
-            movements=_movements(fact, allocation),
-        )
-        if count % RUN == 0:
-            writer.flush_behind()
-    return standing
 
 
 def _movements(fact: facts.Fact, allocation: Allocation | None) -> Sequence[Movement]:

@@ -1,6 +1,8 @@
 """The stored state of deposits and allocations, kept in step with a batch of events."""
 
 from collections.abc import Sequence
+from copy import copy
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -40,11 +42,31 @@ class Allocation(msgspec.Struct, gc=False):
     latest: int
 
 
+_Kind = TypeVar("_Kind", Deposit, Allocation)
+
+
+class Changes(NamedTuple):
+    """The rows that a batch writes."""
+
+    deposits: list[Deposit]
+    advanced: list[Allocation]
+    added: list[Row]
+
+    def save(self, store: Store) -> None:
+        """Write them."""
+        store.save("deposit", self.deposits)
+        store.save("allocation", self.advanced)
+        store.insert("allocation", Allocation.__struct_fields__, self.added)
+
+
 class Standing:
     """The rows that a batch touches: read in two queries, changed in memory, written in three."""
 
-    def __init__(self, store: Store, journal: int, events: Sequence[Event]) -> None:
-        self._store, self._journal = store, journal
+    def __init__(
+        self, store: Store, journal: int, events: Sequence[Event], before: "Standing | None"
+    ) -> None:
+        """`before` is that of a batch which the store does not hold yet."""
+        self._journal = journal
         deposits, allocations, new = set(), set(), set()
         for event in events:
             kind = type(fact := event.fact)
@@ -57,10 +79,12 @@ class Standing:
                 deposits.add(event.id)
             else:
                 allocations.add(event.id)
-        self._deposits = {row[1]: Deposit(*row) for row in self._read(Deposit, deposits - new)}
-        self._allocations = {
-            row[1]: Allocation(*row) for row in self._read(Allocation, allocations - new)
-        }
+        self._deposits: dict[str, Deposit] = self._read(
+            store, Deposit, deposits - new, before._deposits if before else {}
+        )
+        self._allocations: dict[str, Allocation] = self._read(
+            store, Allocation, allocations - new, before._allocations if before else {}
+        )
         self._new = new
         self._changed_deposits: dict[str, Deposit] = {}
 
@@ -81,25 +105,29 @@ class Standing:
             ) from None
         return allocation.fund, allocation
 
-    def save(self) -> None:
-        """Write what changed."""
-        self._store.save("deposit", list(self._changed_deposits.values()))
+    def changes(self) -> Changes:
+        """What there is to write."""
         # Each statement should change few pages. Most of an open row's indexes follow its position,
         # as the rows do already. A closed row's costliest is that of ids.
         rows = sorted(self._allocations.values(), key=lambda row: "" if row.due else row.id)
-        self._store.save("allocation", [row for row in rows if row.id not in self._new])
-        added = [msgspec.structs.astuple(row) for row in rows if row.id in self._new]
-        self._store.insert("allocation", Allocation.__struct_fields__, added)
-
-    def _read(self, kind: type[msgspec.Struct], ids: set[str]) -> list[Row]:
-        if not ids:
-            return []
-        return self._store.query(
-            f"SELECT {','.join(kind.__struct_fields__)} FROM {kind.__name__.lower()}"
-            " WHERE id = ANY(?) AND journal = ?",
-            list(ids),
-            self._journal,
+        return Changes(
+            list(self._changed_deposits.values()),
+            [row for row in rows if row.id not in self._new],
+            [msgspec.structs.astuple(row) for row in rows if row.id in self._new],
         )
+
+    def _read(
+        self, store: Store, kind: type[_Kind], ids: set[str], unstored: dict[str, _Kind]
+    ) -> dict[str, _Kind]:
+        found = {each: copy(unstored[each]) for each in ids if each in unstored}
+        if stored := list(ids - found.keys()):
+            rows = store.query(
+                f"SELECT {','.join(kind.__struct_fields__)} FROM {kind.__name__.lower()}"
+                " WHERE id = ANY(?) AND journal = ?",
+                *(stored, self._journal),
+            )
+            found |= {row[1]: kind(*row) for row in rows}
+        return found
 
     def _advance_deposit(self, event: Event, position: int) -> Deposit:
         if type(event.fact) is facts.Deposited:

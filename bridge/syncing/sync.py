@@ -3,9 +3,10 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import AbstractContextManager, nullcontext
 from enum import StrEnum
 from functools import partial
-from itertools import takewhile
+from itertools import starmap, takewhile
 from operator import attrgetter
 from typing import Generic, NamedTuple, TypeVar
 
@@ -17,12 +18,15 @@ from claimbook.bridge.nodes.finality import Final, Finality
 from claimbook.bridge.nodes.node import Block, Node, require_escrow
 from claimbook.bridge.nodes.patience import Diverged, Misled, in_background
 from claimbook.bridge.syncing.cursor import Cursor, Source, cursor, halt, resume
-from claimbook.bridge.syncing.postings import post
+from claimbook.bridge.syncing.poster import Poster, post
 from claimbook.bridge.syncing.reader import Reader, Tip, persist, vouches
+from claimbook.ledger.apart import BookApart
 from claimbook.ledger.book import Book
 from claimbook.ledger.errors import Broken
 
 EVENTS_A_COMMIT = 20_000
+WORTH_A_PROCESS = 50_000
+"""From how many events on a second process earns its start back."""
 
 Progress = Callable[[int, int], None]
 """Takes how many events the book holds, and how many the escrow has."""
@@ -126,13 +130,14 @@ class Bridge:
         if waiting or not final.block:
             post(book, self.source, [], self._describe)
         else:
-            batches = _Ahead(self._final_batches(start, tip, final.block))
-            for events, through in batches:
-                new = post(book, self.source, events, self._describe, through, batches.prepare)
-                posted.append(new)
-                sequence += len(events)
-                if on_progress:
-                    on_progress(sequence, total)
+            poster = Poster(book, self.source, self._describe)
+            batches = _Ahead(starmap(poster.prepare, self._final_batches(start, tip, final.block)))
+            with _for_writing(book, total - sequence) as written:
+                for batch in batches:
+                    sequence += len(batch.events)
+                    posted.append(poster.commit(batch, written, on_storing=batches.prepare))
+                    if on_progress:
+                        on_progress(sequence, total)
         pending = max(0, total - sequence)
         return SyncReport(self.source, sum(posted), sequence, pending, *final, waiting)
 
@@ -194,11 +199,7 @@ class Bridge:
 
 
 class _Ahead(Generic[_T]):
-    """The same items, where the next one can be made in the background while this one is used.
-
-    Two threads that both run Python only take turns, so the moment to start on the next batch is
-    when this one has been handed to the database.
-    """
+    """The same items, where the next one can be made in the background while this one is used."""
 
     def __init__(self, items: Iterator[_T]) -> None:
         self._next = partial(next, items, None)
@@ -211,6 +212,10 @@ class _Ahead(Generic[_T]):
         while (item := self._upcoming.result() if self._upcoming else self._next()) is not None:
             self._upcoming = None
             yield item
+
+
+def _for_writing(book: Book, events: int) -> AbstractContextManager[Book]:
+    return BookApart(book) if events >= WORTH_A_PROCESS else nullcontext(book)
 
 
 def _all(checks: Iterable[Callable[[], None]]) -> None:

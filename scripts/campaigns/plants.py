@@ -55,11 +55,11 @@ PLANTS = {
     "cursor-apart": (
         Patch(
             "ledger/writer.py",
-            "        store.insert(table, columns, some)\n",
-            "        store.insert(table, columns, some)\n"
-            "        if table == 'record' and any(record[4] for record in some):\n"
-            "            store.query('COMMIT')\n"
-            "            store.query('BEGIN; LOCK TABLE claimbook IN EXCLUSIVE MODE')\n",
+            "            self.store.insert(table, columns, some)\n",
+            "            self.store.insert(table, columns, some)\n"
+            "            if table == 'record' and any(record[4] for record in some):\n"
+            "                self.store.query('COMMIT')\n"
+            "                self.store.query('BEGIN; LOCK TABLE claimbook IN EXCLUSIVE MODE')\n",
         ),
     ),
     # It shows only with a standby.

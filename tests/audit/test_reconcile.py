@@ -14,7 +14,7 @@ from claimbook.bridge import events
 from claimbook.bridge.abi import contract, keccak, to_hex
 from claimbook.bridge.checking.rebuild import rebuild
 from claimbook.bridge.syncing.cursor import Source
-from claimbook.bridge.syncing.postings import post
+from claimbook.bridge.syncing.poster import post
 from claimbook.bridge.syncing.sync import sync
 from claimbook.ledger import records
 from claimbook.ledger.errors import Broken, Refused

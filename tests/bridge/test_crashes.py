@@ -17,13 +17,16 @@ from claimbook.bridge.syncing.sync import sync
 from claimbook.ledger.book import Book
 
 KILLS = int(os.environ.get("KILLS", "8"))
+BOTH = False, True  # whether a bridge writes from a second process, as in a long sync
 
 # The real command, with commits so small that a short chain gives many moments to die in.
 BRIDGE = """
 import resource, sys
-from claimbook.bridge.syncing import postings, ranges, sync
+from claimbook.bridge.syncing import ranges, sync
 from claimbook.cli import main
-sync.EVENTS_A_COMMIT, ranges.WIDEST, postings.RUN = 1, 1, 2
+sync.EVENTS_A_COMMIT, ranges.WIDEST = 1, 1
+if apart:
+    sync.WORTH_A_PROCESS = 0
 sys.stderr = open(errors, "a", buffering=1)
 if room:
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
@@ -38,9 +41,14 @@ def start_bridge(played, tmp_path):
     modules = "cli", "bridge.syncing.chains", "ledger.postgres"
     context.set_forkserver_preload(["pytest", *(f"claimbook.{name}" for name in modules)])
 
-    def start(location, room=None):
+    def start(location, room=None, *, apart=False):
         arguments = "sync", "--rpc", played.url, "--escrow", played.escrow, "--book", location
-        names = {"arguments": arguments, "room": room, "errors": tmp_path / "errors"}
+        names = {
+            "arguments": arguments,
+            "room": room,
+            "apart": apart,
+            "errors": tmp_path / "errors",
+        }
         process = context.Process(target=exec, args=(BRIDGE, names))
         process.start()
         return process
@@ -63,7 +71,7 @@ def test_two_racing_bridges_killed_at_random_end_as_a_clean_run(
         return f"{book_url}.{kills}.{len(locations)}"
 
     random, kills, locations = Random(0), 0, [book_url]
-    racing, start = [start_bridge(book_url) for _ in range(2)], time.monotonic()
+    racing, start = [start_bridge(book_url, apart=each) for each in BOTH], time.monotonic()
     ended = statuses(racing)
     whole_run = time.monotonic() - start
     assert ended == [0, 0]
@@ -71,7 +79,7 @@ def test_two_racing_bridges_killed_at_random_end_as_a_clean_run(
     while kills < KILLS:
         if 0 in ended:
             locations.append(new_book())
-        racing = [start_bridge(locations[-1]) for _ in range(2)]
+        racing = [start_bridge(locations[-1], apart=each) for each in random.sample(BOTH, 2)]
         for process in racing:
             time.sleep(random.uniform(0, whole_run / 2))
             process.kill()
@@ -86,11 +94,12 @@ def test_two_racing_bridges_killed_at_random_end_as_a_clean_run(
             assert book.head() == played.head
 
 
+@pytest.mark.parametrize("apart", BOTH)
 def test_a_full_disk_is_a_clear_error_and_leaves_a_book_that_opens(
-    played, book, booked, start_bridge, tmp_path
+    played, book, booked, start_bridge, tmp_path, apart
 ):
     book.close()
-    assert statuses([start_bridge(book.name, room=600_000)]) == [3]
+    assert statuses([start_bridge(book.name, room=600_000, apart=apart)]) == [3]
     [line] = (tmp_path / "errors").read_text().splitlines()
     assert "disk" in line
     with Book.open(book.name) as reopened:

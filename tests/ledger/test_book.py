@@ -1,16 +1,14 @@
 """Opening a book, and its transactions."""
 
 import sqlite3
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
 import servers
-from claimbook import BadInput, Book, ClaimbookError, Refused, Unavailable
-from claimbook.ledger import assets, records
-from claimbook.ledger.store import RUN
+from claimbook import BadInput, Book, ClaimbookError, Unavailable
+from claimbook.ledger import records
 
 
 def append(book, body=b""):
@@ -73,50 +71,6 @@ def test_a_failed_transaction_leaves_nothing(book_url):
     with Book.open(book_url, create=True) as book:
         with pytest.raises(KeyboardInterrupt):
             fail_after_flushing()
-        assert append(book) == 1
-
-
-def fill(writer, flush, overdrawn=None):
-    """Two runs of records and a few more, each with a movement."""
-    fund = writer.open_fund(assets.register(writer, assets.Asset(1, "0x"), "test"))
-    for count in range(1, 2 * RUN + 10):
-        leg = ("free", "paid", 10**9) if count == overdrawn else ("boundary", "free", count)
-        writer.append("test", b"", actor="test", fund=fund, movements=[leg])
-        if count % 1000 == 0:
-            flush()
-
-
-def test_flushing_behind_writes_the_same_book(book_url, tmp_path):
-    written = []
-    for place, flush in (book_url, "flush_behind"), (tmp_path / "plain.db", "flush"):
-        with Book.open(place, create=True) as book:
-            with book.writing() as writer:
-                fill(writer, getattr(writer, flush))
-                assert records.head(writer.store).position == 2 * RUN // 1000 * 1000 + 1
-            with book.reading() as store:
-                balances = sorted(store.query("SELECT name, balance FROM account"))
-                written.append((list(records.history(store)), balances))
-    assert written[0] == written[1]
-
-
-def test_a_refusal_in_the_background_fails_the_whole_transaction(book_url):
-    with Book.open(book_url, create=True) as book:
-        with pytest.raises(Refused, match="overdrawn"), book.writing() as writer:
-            fill(writer, writer.flush_behind, overdrawn=5)
-        assert append(book) == 1
-
-
-@pytest.mark.parametrize("trouble", [ValueError, KeyboardInterrupt])
-def test_no_flush_outlives_its_transaction(book_url, trouble):
-    def give_up(writer):
-        fill(writer, writer.flush_behind)
-        raise trouble
-
-    with Book.open(book_url, create=True) as book:
-        threads = set(threading.enumerate())
-        with pytest.raises(trouble), book.writing() as writer:
-            give_up(writer)
-        assert set(threading.enumerate()) <= threads
         assert append(book) == 1
 
 

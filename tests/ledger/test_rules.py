@@ -262,6 +262,7 @@ def test_rule_24_a_token_is_registered_once_and_its_precision_never_changes(book
         raw("UPDATE asset SET decimals = 18")
     with book.writing() as writer:
         assets.register(writer, Asset(8453, "0xusdc", "USDC", None), "test")
+        writer.flush()
         assert [asset.decimals for asset in assets.registry(writer.store).values()] == [6, 18, None]
 
 

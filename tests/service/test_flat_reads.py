@@ -8,7 +8,7 @@ from claimbook import Book
 from claimbook.bridge.events import LINK_AT, decode
 from claimbook.bridge.reads import allocations, deposits, work
 from claimbook.bridge.reads.cut import Viewer, cut_of
-from claimbook.bridge.syncing import postings
+from claimbook.bridge.syncing import poster
 from claimbook.bridge.syncing.cursor import Source, follow
 
 
@@ -34,7 +34,7 @@ def crowded(world, location, count):
         if n % 2:
             add("claimed", f"0x{n:064x}")
     book, source = Book.open(location, create=True), Source(31337, world.escrow)
-    postings.post(book, source, events, lambda new: [("USDC", 6)] * len(new))
+    poster.post(book, source, events, lambda new: [("USDC", 6)] * len(new))
     with book.writing() as writer:
         follow(writer, Source(7, world.escrow))
     return book

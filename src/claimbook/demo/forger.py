@@ -12,7 +12,7 @@ from claimbook.bridge.abi import contract, from_hex
 from claimbook.bridge.journal import mark_of
 from claimbook.bridge.parties.money import Units
 from claimbook.bridge.syncing.cursor import Source
-from claimbook.bridge.syncing.postings import post
+from claimbook.bridge.syncing.poster import post
 from claimbook.budgets import Budgets
 from claimbook.demo.stage import Stage
 from claimbook.ledger import records

@@ -9,7 +9,7 @@ import pytest
 from claimbook import Agreement, Book
 from claimbook.bridge.abi import contract, from_hex, keccak
 from claimbook.bridge.events import decode
-from claimbook.bridge.syncing import cursor, postings
+from claimbook.bridge.syncing import cursor, poster
 from claimbook.bridge.terms import Cause, allocation_id, deposit_id, funder_of
 
 FUNDER, AGENT, VERIFIER, ARBITER, USDC = ("0x" + digit * 40 for digit in "12345")
@@ -90,7 +90,7 @@ class Script:
     def post(self, location, final=None):
         through = final and SimpleNamespace(number=final, time=final)
         with Book.open(location, create=True) as book:
-            postings.post(book, self.source, self.events, partial(map, self.tokens.get), through)
+            poster.post(book, self.source, self.events, partial(map, self.tokens.get), through)
         return location
 
     def _log(self, name, subject, by, *fields):

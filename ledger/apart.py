@@ -1,0 +1,144 @@
+"""A book whose connection is held by another process.
+
+Handing rows to a database takes a third of an interpreter's time in a long sync, so it is worth
+a second one. The rows, the statements and the transactions are the same as ever.
+"""
+
+import gc
+import pickle
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from typing import Any
+
+import msgspec
+
+from claimbook.ledger import processes
+from claimbook.ledger.book import Book, connect
+from claimbook.ledger.errors import Unavailable
+from claimbook.ledger.store import Row, Store
+
+_ROWS_A_MESSAGE = 2048
+
+
+class BookApart(Book):
+    """The same book, for one job that writes much and ends at its first error."""
+
+    def __init__(self, book: Book) -> None:
+        super().__init__(book.location)
+        with book.reading() as store:
+            self._dialect = store.dialect
+        self._idle.append(self._connect())  # it starts up while the first rows are being made
+
+    def _connect(self) -> Store:
+        return _StoreApart(self.location, self._dialect)
+
+
+class _StoreApart:
+    """See `Store`. Rows are sent without waiting, so a later call may raise their error.
+
+    Any error ends the process. That rolls its transaction back, and lets no row follow.
+    """
+
+    def __init__(self, location: str, dialect: str) -> None:
+        self.dialect = dialect
+        try:
+            self._process = processes.start(__name__)
+        except OSError as error:
+            raise Unavailable(f"cannot start a process to write the book: {error}") from error
+        self._send(location)
+
+    def transaction(self, *, write: bool) -> AbstractContextManager[None]:
+        return self._within("transaction", write=write)
+
+    def query(self, sql: str, *parameters: object) -> list[Row]:
+        return list(self._ask("query", sql, *parameters))
+
+    def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
+        for start in range(0, len(rows), _ROWS_A_MESSAGE):
+            packed = msgspec.msgpack.encode(rows[start : start + _ROWS_A_MESSAGE])
+            self._send("insert", table, columns, packed)  # four times as quick as pickling them
+
+    def save(self, table: str, rows: Sequence[msgspec.Struct], key: int = 1) -> None:
+        self._send("save", table, rows, key)
+
+    def tables(self) -> set[str]:
+        return set(self._ask("tables"))
+
+    def create(self, script: str) -> None:
+        self._ask("create", script)
+
+    def unguarded(self) -> AbstractContextManager[None]:
+        return self._within("unguarded")
+
+    def close(self) -> None:
+        self._process.kill()
+        with suppress(OSError), self._process:  # which closes its pipes, and waits for it
+            pass
+
+    @contextmanager
+    def _within(self, block: str, **options: bool) -> Iterator[None]:
+        try:
+            self._ask("enter", block, options)
+            yield
+            self._ask("leave")
+        except BaseException:
+            self.close()
+            raise
+
+    def _ask(self, *message: object) -> Any:
+        self._send(*message)
+        return self._answer()
+
+    def _send(self, *message: object) -> None:
+        assert self._process.stdin
+        try:
+            self._process.stdin.write(pickle.dumps(message))
+            self._process.stdin.flush()
+        except (OSError, ValueError):
+            self._answer()  # which says why it has ended
+
+    def _answer(self) -> Any:
+        assert self._process.stdout
+        try:
+            answer = pickle.load(self._process.stdout)
+        except (EOFError, ValueError, pickle.UnpicklingError):
+            answer = Unavailable("the process that writes the book ended early: try again")
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+
+def _serve(receive: Callable[[], Any], answer: Callable[[object], None]) -> None:
+    """Only "leave" commits, so a transaction whose asker has died is rolled back."""
+    blocks: list[ExitStack] = []
+    with closing(connect(*receive())) as store:
+        while True:
+            match receive():
+                case "insert", table, columns, rows:
+                    store.insert(table, columns, msgspec.msgpack.decode(rows, type=list[Row]))
+                case "save", *arguments:
+                    store.save(*arguments)
+                case "enter", block, options:
+                    blocks.append(ExitStack())
+                    answer(blocks[-1].enter_context(getattr(store, block)(**options)))
+                case ("leave",):
+                    blocks.pop().close()
+                    answer(None)
+                case method, *arguments:
+                    answer(getattr(store, method)(*arguments))
+
+
+def _say(value: object) -> None:
+    pickle.dump(value, sys.stdout.buffer)
+    sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    gc.set_threshold(200_000)  # rows make no cycles
+    try:
+        _serve(lambda: pickle.load(sys.stdin.buffer), _say)
+    except EOFError:
+        pass
+    except Exception as failure:  # noqa: BLE001 (the asker raises it, if it still listens)
+        _say(failure)
