@@ -6,18 +6,9 @@ same tokens. The clock lands on each deadline, and on the second after it.
 
 from collections import Counter
 from itertools import product
+from random import Random
 
 import msgspec
-from hypothesis import HealthCheck, Phase, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    invariant,
-    precondition,
-    rule,
-    run_state_machine_as_test,
-)
 
 from claimbook import Node
 from claimbook.bridge import events, journal
@@ -44,6 +35,7 @@ FUNDER, MANAGER, AGENT, OTHER_AGENT, VERIFIER, ARBITER, STRANGER = PARTIES = [
     "0x" + digit * 40 for digit in "1234567"
 ]
 DEPOSITED = 10**30 + 1
+SEQUENCES, STEPS = 60, 40
 
 TRANSITIONS = {
     ("locked", Step.CLAIM),
@@ -88,9 +80,8 @@ class Chain:
         return abi.result(function, self.node.call(to, abi.call(function, *arguments)))
 
 
-class SideBySide(RuleBasedStateMachine):
+class SideBySide:
     def __init__(self, chain, met):
-        super().__init__()
         chain.reset()
         self.chain, self.met = chain, met
         self.model = model.Escrow(chain.node.chain_id, chain.escrow)
@@ -145,13 +136,22 @@ class SideBySide(RuleBasedStateMachine):
         assert self.call(by, function, *arguments)[1] == expected
         self.met[function, bool(expected)] += 1
 
-    @initialize()
     def make_the_deposit(self):
         fact = events.Deposited(NOTHING, self.chain.token, DEPOSITED)
         arguments = self.chain.token, DEPOSITED, NOTHING, Consent()
         self.single(FUNDER, self.deposit, fact, True, "deposit", *arguments)
 
-    @rule(random=st.randoms(use_true_random=True))
+    def do_anything(self, random):
+        match random.choice(["funder", "token", "lock", "follow"]):
+            case "funder":
+                self.funder_acts(random)
+            case "token":
+                self.the_token_blocks_or_unblocks(random.choice([FUNDER, AGENT, VERIFIER, ARBITER]))
+            case "follow" if self.model.allocations:
+                self.follow_an_allocation(random)
+            case _:
+                self.lock(random)
+
     def funder_acts(self, random):
         by = usually(random, FUNDER, MANAGER)
         if random.random() < 0.5:
@@ -163,14 +163,12 @@ class SideBySide(RuleBasedStateMachine):
             fact, works = events.Withdrawn(amount), FUNDER not in self.blocked
             self.single(by, self.deposit, fact, works, "withdraw", self.deposit, amount, Consent())
 
-    @rule(party=st.sampled_from([FUNDER, AGENT, VERIFIER, ARBITER]))
     def the_token_blocks_or_unblocks(self, party):
         self.blocked ^= {party}
         self.chain.send(
             FUNDER, self.chain.token, TOKEN.call("setBlocked", party, party in self.blocked)
         )
 
-    @rule(random=st.randoms(use_true_random=True))
     def lock(self, random):
         by, terms = usually(random, FUNDER, MANAGER, MANAGER, STRANGER), self.draw_terms(random)
         jobs = [self.draw_job(random, row) for row in range(random.randint(1, 3))]
@@ -219,8 +217,6 @@ class SideBySide(RuleBasedStateMachine):
             agreement=NOTHING,
         )
 
-    @precondition(lambda self: self.model.allocations)
-    @rule(random=st.randoms(use_true_random=True))
     def follow_an_allocation(self, random):
         """Try steps on one allocation, and at times on the rest of its batch as well."""
         subject = random.choice(sorted(self.model.allocations))
@@ -291,7 +287,6 @@ class SideBySide(RuleBasedStateMachine):
         fact, works = events.Collected(role, it.owed[role]), owner not in self.blocked
         self.single(STRANGER, subject, fact, works, "collect", it.terms, it.job, role)
 
-    @invariant()
     def the_money_agrees(self):
         chain, deposit = self.chain, self.model.deposits[self.deposit]
         head, [counters] = chain.read(ESCROW, chain.escrow, "deposits", [self.deposit])
@@ -303,9 +298,8 @@ class SideBySide(RuleBasedStateMachine):
         )
         assert self.balance(chain.escrow) == deposit.locked + deposit.free
 
-    def teardown(self):
-        if self.model.deposits:
-            assert {p: self.balance(p) for p in PARTIES} == {p: self.received[p] for p in PARTIES}
+    def the_payments_agree(self):
+        assert {p: self.balance(p) for p in PARTIES} == {p: self.received[p] for p in PARTIES}
 
     def balance(self, party):
         return self.chain.read(TOKEN, self.chain.token, "balanceOf", party)[0]
@@ -332,7 +326,7 @@ def test_they_agree_on_both_sides_of_every_deadline(anvil):
     met, usual = Counter(), Usual()
     machine = SideBySide(Chain(anvil), met)
     machine.make_the_deposit()
-    for (state, step), late in product(TRANSITIONS, (0, 1)):
+    for (state, step), late in product(sorted(TRANSITIONS, key=str), (0, 1)):
         machine.lock(usual)
         subject, it = list(machine.model.allocations.items())[-1]
         while it.state != state:
@@ -350,17 +344,13 @@ def test_they_agree_on_both_sides_of_every_deadline(anvil):
 
 def test_they_agree_on_any_sequence(anvil):
     chain, met = Chain(anvil), Counter()
-    run_state_machine_as_test(
-        lambda: SideBySide(chain, met),
-        settings=settings(
-            max_examples=60,
-            stateful_step_count=40,
-            derandomize=True,
-            deadline=None,
-            phases=[Phase.generate],
-            suppress_health_check=list(HealthCheck),
-        ),
-    )
+    for seed in range(SEQUENCES):
+        machine, random = SideBySide(chain, met), Random(seed)
+        machine.make_the_deposit()
+        for _ in range(STEPS):
+            machine.do_anything(random)
+            machine.the_money_agrees()
+        machine.the_payments_agree()
     done = {case[:2] for case in met if case[-1] is Outcome.DONE}
     assert done >= TRANSITIONS
     assert met.keys() >= set(product(("appoint", "withdraw", "collect"), (True, False)))
