@@ -18,7 +18,8 @@ from claimbook.ledger.book import Book, connect
 from claimbook.ledger.errors import Unavailable
 from claimbook.ledger.store import Row, Store
 
-_ROWS_A_MESSAGE = 2048
+# SQLite is quickest with rows that fit the processor's cache. PostgreSQL pays for each statement.
+_ROWS_A_MESSAGE = {"sqlite": 512, "postgresql": 16_384}
 
 
 class BookApart(Book):
@@ -55,8 +56,9 @@ class _StoreApart:
         return list(self._ask("query", sql, *parameters))
 
     def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
-        for start in range(0, len(rows), _ROWS_A_MESSAGE):
-            packed = msgspec.msgpack.encode(rows[start : start + _ROWS_A_MESSAGE])
+        most = _ROWS_A_MESSAGE[self.dialect]
+        for start in range(0, len(rows), most):
+            packed = msgspec.msgpack.encode(rows[start : start + most])
             self._send("insert", table, columns, packed)  # four times as quick as pickling them
 
     def save(self, table: str, rows: Sequence[msgspec.Struct], key: int = 1) -> None:

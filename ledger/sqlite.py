@@ -25,10 +25,8 @@ _SETTINGS = """
     PRAGMA foreign_keys = ON;
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;"""
-# A statement takes at most 32,766 parameters, and keeps a copy of each page that it changes. Only
-# the history's rows lie together: those of other tables may each fall on another page of an index.
-_ROWS_A_STATEMENT = {"record": 2048, "movement": 4096}
-_SCATTERED_ROWS = 512
+# A statement copies its rows, and each page that it changes. So few stay in the processor's cache.
+_ROWS_A_STATEMENT = 512
 _FEW = 16
 
 # These change no value. They spare sqlite3 a vain search for an adapter, once for each parameter.
@@ -80,7 +78,7 @@ class SqliteStore:
         # Many rows a statement, since each statement gives up the interpreter's lock and must win
         # it back. Their number is small or a power of two, so that few have to be prepared.
         row = f"({','.join('?' * len(columns))})"
-        start, most = 0, _ROWS_A_STATEMENT.get(table, _SCATTERED_ROWS)
+        start, most = 0, _ROWS_A_STATEMENT
         with self._translated():
             while left := len(rows) - start:
                 count = left if left <= _FEW else 1 << (min(left, most).bit_length() - 1)

@@ -19,7 +19,7 @@ def started(monkeypatch):
     """The processes that were started. None may outlive the test."""
     start, children = processes.start, []
     monkeypatch.setattr(processes, "start", lambda m: children.append(start(m)) or children[-1])
-    monkeypatch.setattr(apart, "_ROWS_A_MESSAGE", 100)
+    monkeypatch.setattr(apart, "_ROWS_A_MESSAGE", {"sqlite": 100, "postgresql": 100})
     yield children
     assert None not in [child.poll() for child in children]
 

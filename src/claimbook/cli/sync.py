@@ -60,10 +60,9 @@ def sync(
 
 
 def _tune_process() -> None:
-    """Fit the interpreter to threads that read, post and store side by side."""
+    """Fit the interpreter to large batches, which several threads make and drop."""
     import ctypes
 
-    sys.setswitchinterval(0.0001)  # the one that stores needs it briefly, and must not wait long
     gc.set_threshold(200_000)  # a batch makes no cycles worth collecting
     # glibc gives threads heaps of their own, and each would keep the most that it ever held.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
