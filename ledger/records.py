@@ -22,7 +22,7 @@ COLUMNS = (
     *("body", "hash"),
 )
 
-_PAGE = 4096
+_PAGE = 1024  # few enough to be used while they are in the processor's cache
 _encode = msgspec.json.Encoder().encode
 
 

@@ -22,7 +22,8 @@ Expect = Callable[[Row], None]
 Repair = tuple[str, Row]
 """A statement and its parameters."""
 
-_PAGE = 4096
+_PAGE = 512
+_MOST_STRAYS = 4096
 _BITS = 1024
 
 
@@ -180,7 +181,7 @@ def _find_stray_movements(store: Store, replay: Replay) -> None:
     for position, fund in store.query(
         "SELECT movement.position, movement.fund FROM movement"
         " LEFT JOIN record ON record.position = movement.position"
-        f" WHERE record.fund IS NULL OR record.fund <> movement.fund LIMIT {_PAGE}"
+        f" WHERE record.fund IS NULL OR record.fund <> movement.fund LIMIT {_MOST_STRAYS}"
     ):
         subject = replay.name_of(fund)
         replay.findings.add(HISTORY, subject, "record of a movement", "one", "none", position)
@@ -191,7 +192,7 @@ def _balances(
 ) -> Iterator[tuple[int, dict[str, int], dict[str, int | None]]]:
     """Each fund, the sums of its entries, and its stored balances: None where one is no amount."""
     funds, met = replay.funds.walk(), 0
-    while page := dict(islice(funds, _PAGE // 8)):
+    while page := dict(islice(funds, _PAGE)):
         stored: dict[int, dict[str, int | None]] = {key: {} for key in page}
         for key, account, digits in store.query(
             "SELECT fund, name, balance FROM account WHERE fund = ANY(?)", list(page)

@@ -103,4 +103,6 @@ def _vouch() -> None:
 
 
 if __name__ == "__main__":
+    if sys.platform != "win32":
+        os.nice(5)  # it has a third of the replay's work, and is not needed before that ends
     _vouch()
