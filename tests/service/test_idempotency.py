@@ -2,6 +2,7 @@
 
 import hashlib
 from types import SimpleNamespace
+from uuid import uuid4
 
 import pytest
 
@@ -84,7 +85,7 @@ def test_every_write_in_the_openapi_document_keeps_the_rule(world):
         (method, path), it = route.split(), writes[route]
         body = it.body | it.other if other and it.other else it.body
         path = path.format_map({name: pair[other] for name, pair in it.ids.items()})
-        return world.ask(it.who, method, path, body, Idempotency_Key=route)
+        return world.ask(it.who, method, path, body, Idempotency_Key=f"the key for {route}")
 
     declared = {
         f"{method.upper()} {path}": {each["name"] for each in operation.get("parameters", ())}
@@ -115,11 +116,11 @@ def test_a_sign_in_is_repeated_only_with_its_key_and_never_revives_a_session(eit
     def sign_in(**headers):
         return world.ask(None, "POST", "/api/session", signed, **headers)
 
-    world, signed = either, either.challenge("rival")
-    token = sign_in(Idempotency_Key="in").json()["token"]
-    assert [sign_in().status, sign_in(Idempotency_Key="other").status] == [401, 401]
+    world, signed, key = either, either.challenge("rival"), str(uuid4())
+    token = sign_in(Idempotency_Key=key).json()["token"]
+    assert [sign_in().status, sign_in(Idempotency_Key=str(uuid4())).status] == [401, 401]
     copy = {"url": getattr(world, "other", None), "Host": world.url.removeprefix("http://")}
-    assert sign_in(Idempotency_Key="in", **copy).json()["token"] == token
+    assert sign_in(Idempotency_Key=key, **copy).json()["token"] == token
 
     with world.book.reading() as store:
         kept = str([store.query(f"SELECT * FROM {table}") for table in ("session", "reply")])
@@ -129,7 +130,17 @@ def test_a_sign_in_is_repeated_only_with_its_key_and_never_revives_a_session(eit
         assert secret not in kept
 
     assert world.ask(token, "DELETE", "/api/session").status == 200
-    assert sign_in(Idempotency_Key="in").status == 401
+    assert sign_in(Idempotency_Key=key).status == 401
+
+
+def test_a_seen_signature_and_a_key_that_could_be_guessed_give_no_token(world):
+    def sign_in():
+        return world.ask(None, "POST", "/api/session", signed, Idempotency_Key="1")
+
+    signed = world.challenge("rival")
+    token, guess = sign_in().json()["token"], sign_in()
+    assert (guess.status, b"20 random characters" in guess.data) == (401, True)
+    assert world.ask(token, "GET", "/api/session").status == 200
 
 
 @pytest.mark.parametrize("kind", ["session", "token"])

@@ -23,7 +23,11 @@ SESSION_PREFIX = "cbs_"
 CHALLENGE_SECONDS = 600
 SESSION_SECONDS = 12 * 3600
 STATEMENT = "Sign in to Claimbook. This moves no money."
-SPENT = "the challenge has been used: ask for another"
+SHORTEST_KEY = 20
+SPENT = (
+    "the challenge has been used: ask for another. A sign-in is repeated only under an"
+    f" Idempotency-Key of at least {SHORTEST_KEY} random characters"
+)
 _SALT_BYTES = 16
 
 
@@ -87,8 +91,10 @@ def new_token(secret: bytes, proof: Proof, signature: str, key: str | None) -> s
     """The same again for the same request key, so that no token has to be stored for a repeat.
 
     The book has the secret, but neither the nonce nor the signature: a copy of it gives no token.
+    Others may have those two, as a Safe's service does. So a key short enough to guess is left out.
     """
-    seed = f"session\n{proof.nonce}\n{signature}\n{key or secrets.token_hex()}"
+    private = key if key and len(key) >= SHORTEST_KEY else secrets.token_hex()
+    seed = f"session\n{proof.nonce}\n{signature}\n{private}"
     return SESSION_PREFIX + hmac.digest(secret, seed.encode(), "sha256").hex()
 
 

@@ -76,7 +76,11 @@ def challenge(form: ChallengeForm, service: Served, request: Request) -> Challen
 
 @router.post("/session", dependencies=[Anyone])
 def sign_in(form: SignInForm, service: Served, request: Request, once: Once) -> Session:
-    """Open a session of twelve hours. Its Idempotency-Key lasts as long as the challenge."""
+    """Open a session of twelve hours.
+
+    Under a random Idempotency-Key of at least 20 characters, it can be repeated while the challenge
+    lasts.
+    """
     proof = sessions.prove(
         *(service.pepper, _origin(service, request), service.nodes),
         *(form.message, form.signature, int(time.time())),
@@ -88,7 +92,7 @@ def sign_in(form: SignInForm, service: Served, request: Request, once: Once) -> 
         proof.expires,
     )
     if (caller := look_up(service.book, credentials.digest_of(token))) is None:
-        raise Trouble("unauthenticated", sessions.SPENT)  # it has signed out since
+        raise Trouble("unauthenticated", sessions.SPENT)  # it has signed out, or the key is short
     return Session(token=token, **dict(_identity(caller)))
 
 
