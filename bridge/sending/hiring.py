@@ -19,14 +19,22 @@ from claimbook.ledger.store import Store
 from claimbook.ledger.writer import Writer
 
 
+def hired(outbox: Outbox, budget: int, job: Agreement, spender: str) -> Operation | None:
+    """The operation that a job has already, whatever has happened since."""
+    outbox.escrow.require_here(job.chain, job.escrow, "the call")
+    with outbox.book.reading() as store:
+        if not operations.select(store, "allocation = ?", job.id):
+            return None
+        _mandate(store, budget, spender)
+        call = _lock(store, outbox.journal, job, spender)
+    return outbox.durably(partial(_earlier, budget, call, job))
+
+
 def hire(outbox: Outbox, budget: int, job: Agreement, spender: str, key: str | None) -> Operation:
     """Reserve a job's ceiling and send its lock, in one commit. One job is one operation."""
     with outbox.book.reading() as store:
         mandate = _mandate(store, budget, spender)
         call = _lock(store, outbox.journal, job, spender)
-    earlier = partial(_earlier, budget, call, job)
-    if found := outbox.durably(earlier):
-        return found
     if (job.chain, job.escrow, job.deposit) != (mandate.chain, mandate.escrow, mandate.deposit):
         raise Refused(f"budget {budget} hires out of deposit {mandate.deposit} alone")
     if job.token != outbox.escrow.deposit(job.deposit).token.address:
@@ -46,7 +54,7 @@ def hire(outbox: Outbox, budget: int, job: Agreement, spender: str, key: str | N
             decide(writer, [Ask(SENDER, Dispatch(decision.position))], decision.time)[0].accepted()
         return decision
 
-    return outbox.send(call, spender, earlier, reserve)
+    return outbox.send(call, spender, partial(_earlier, budget, call, job), reserve)
 
 
 def _mandate(store: Store, budget: int, spender: str) -> Mandate:

@@ -14,7 +14,7 @@ from claimbook.bridge.parties.signing import Signer, TypedData, domain, typed
 from claimbook.bridge.syncing.cursor import Source, journal_id
 from claimbook.bridge.terms import funder_of
 from claimbook.ledger.book import Book
-from claimbook.ledger.budgets import state
+from claimbook.ledger.budgets import request_keys, state
 from claimbook.ledger.budgets.requests import INTERNAL, SENDER, Ask, Grant, Hiring, Name
 from claimbook.ledger.errors import Refused
 from claimbook.ledger.signatures import signer_of_digest
@@ -98,6 +98,8 @@ class Mandate(Document):
 
 def hiring_grant(book: Book, node: Node, mandate: Mandate, key: str | None = None) -> Ask:
     """The request for a hiring budget, in the funder's name, once the mandate has been checked."""
+    if repeat := repeated_grant(book, mandate, key):
+        return repeat
     funder = funder_of(mandate.deposit)
     with book.reading() as store:
         if state.founded(state.keyring(store)).book != mandate.book:
@@ -127,6 +129,18 @@ def hiring_grant(book: Book, node: Node, mandate: Mandate, key: str | None = Non
     )
     mandate.require_signed(node)
     return ask
+
+
+def repeated_grant(book: Book, mandate: Mandate, key: str | None) -> Ask | None:
+    """The request that this key has made of this mandate, if any. It is not checked again: the
+    deposit's manager, or the owners of the funder's wallet, may have changed since."""
+    funder = funder_of(mandate.deposit)
+    recorded = mandate.model_copy(update={"signature": mandate.signature.lower()})
+    with book.reading() as store:
+        first = request_keys.first(store, funder, key)
+        if first and mandate_of(store, first) == recorded:
+            return Ask(funder, state.body(store, first).request, key)
+    return None
 
 
 def mandate_of(store: Store, root: int) -> Mandate | None:

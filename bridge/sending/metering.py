@@ -13,7 +13,7 @@ from claimbook.bridge.syncing.cursor import Source, journal_id
 from claimbook.bridge.terms import State, funder_of
 from claimbook.ledger import assets
 from claimbook.ledger.book import Book
-from claimbook.ledger.budgets import state
+from claimbook.ledger.budgets import request_keys, state
 from claimbook.ledger.budgets.decisions import Denied
 from claimbook.ledger.budgets.desk import Desk
 from claimbook.ledger.budgets.requests import Ask, Close, Grant, Metering
@@ -43,6 +43,7 @@ def metering_grant(
 
     Unless they are given, the meter is the beneficiary and the ceiling is the whole amount.
     """
+    grantor = party_name(grantor)
     with book.reading() as store:
         found = booked.allocation(store, journal_id(store, source) or 0, allocation.lower())
         if found is None:
@@ -52,13 +53,9 @@ def metering_grant(
             "SELECT asset, manager FROM deposit JOIN fund ON fund.id = fund WHERE fund = ?",
             found.fund,
         )
-        known = assets.registry(store)[asset]
-    grantor, token = party_name(grantor), Token.of(known)
-    parties = funder_of(locked.terms.deposit), manager, found.beneficiary
-    if grantor not in parties and not keys.is_operator(grantor):
-        raise Refused("only a party to the allocation, or an operator, can bind a budget to it")
-    if found.state != "locked":
-        raise Refused(f"the allocation is {found.state} already")
+        token = Token.of(assets.registry(store)[asset])
+        first = request_keys.first(store, grantor, key)
+        asked = first and state.body(store, first).request
     job = locked.job
     grant = Grant(
         asset=asset,
@@ -69,6 +66,12 @@ def metering_grant(
         calls=calls,
         binding=Metering(*source, found.id, str(job.amount), job.claim_by),
     )
+    if grant != asked:  # a repeat gets its first outcome, whatever has happened since
+        parties = funder_of(locked.terms.deposit), manager, found.beneficiary
+        if grantor not in parties and not keys.is_operator(grantor):
+            raise Refused("only a party to the allocation, or an operator, can bind a budget to it")
+        if found.state != "locked":
+            raise Refused(f"the allocation is {found.state} already")
     return Ask(grantor, grant, key)
 
 

@@ -87,8 +87,11 @@ class Sender:
         It raises `Denied` if the budget refuses. With a request `key`, that refusal is final too.
         The sender has no key to sign receipts with: `Budgets.hire` adds them.
         """
+        spender = party_name(spender)
+        if earlier := hiring.hired(self._outbox, budget, job, spender):
+            return earlier
         self._require_served(job.chain, job.escrow, job.funder)
-        return hiring.hire(self._outbox, budget, job, party_name(spender), key)
+        return hiring.hire(self._outbox, budget, job, spender, key)
 
     def relay(self, call: Call) -> Operation:
         """Send a step for its signer. Relaying it again returns the same operation."""

@@ -112,11 +112,11 @@ class World(worlds.World):
     def deposit(self, reference, amount="50"):
         return self.client("funder").deposit(self.usdc, amount, reference=reference).id
 
-    def mandate(self, spender):
+    def mandate(self, spender, **changes):
         place = {"chain": 31337, "escrow": self.escrow, "deposit": self.march, "spender": spender}
         terms = {"ceiling": 10**8, "expires": int(time.time()) + 10**7, "longest_job": 10**7}
         book = self.get(None, "/api/about")["book"]
-        signed = Mandate(book=book, verifiers=[self.verifier], **place, **terms)
+        signed = Mandate(book=book, verifiers=[self.verifier], **place | terms | changes)
         return signed.signed(self.keys["funder"]).model_dump(mode="json")
 
     def grant(self, spender, meter, ceiling=10**7, chain=31337):

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Annotated
 
@@ -18,6 +18,7 @@ from claimbook.service.callers import Caller, Served
 from claimbook.service.parts import Service
 
 KEPT_SECONDS = 7 * DAY
+_FOR_GOOD = 36_500 * DAY
 
 KeyHeader = Annotated[
     str | None,
@@ -37,6 +38,7 @@ class Attempt:
     request: Request
     key: str | None
     content: bytes
+    kept: int = KEPT_SECONDS
 
     def write(
         self, caller: Caller, change: Callable[[Writer, int], bool], funder: str | None = None
@@ -59,7 +61,7 @@ class Attempt:
             if first := self._first(writer.store, whose):
                 return first
             changed = change(writer, now)
-            row = *self._hashed(whose), int(changed), min(until, now + KEPT_SECONDS)
+            row = *self._hashed(whose), int(changed), min(until, now + self.kept)
             writer.store.insert("reply", ("key", "request", "changed", "expires"), [row])
             return Done(changed=changed)
 
@@ -77,14 +79,14 @@ class Attempt:
         return self.write(caller, lambda _writer, _now: changed)
 
     def began(self, caller: Caller) -> int:
-        """When the key was first used, so that a repeat makes the same deadline of a duration."""
+        """When a decision's key was first used, so that a duration always gives one deadline."""
         if self.key is None:
             return int(time.time())
-        self.remember(caller)
+        replace(self, kept=_FOR_GOOD).remember(caller)
         key, _ = self._hashed(owner(caller.name, caller.chain))
         with self.service.book.reading() as store:
             [(expires,)] = store.query("SELECT expires FROM reply WHERE key = ?", key)
-        return int(expires) - KEPT_SECONDS
+        return int(expires) - _FOR_GOOD
 
     def _first(self, store: Store, whose: str) -> Done | None:
         key, request = self._hashed(whose)

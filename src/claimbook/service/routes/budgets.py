@@ -13,7 +13,7 @@ from claimbook.bridge.parties.times import parse_deadline
 from claimbook.bridge.reads import allocations
 from claimbook.bridge.reads.cut import Missing, asset_view, place
 from claimbook.bridge.reads.shapes import Page
-from claimbook.bridge.sending.mandates import Mandate, hiring_grant, mandate_of
+from claimbook.bridge.sending.mandates import Mandate, hiring_grant, mandate_of, repeated_grant
 from claimbook.bridge.sending.metering import metering_grant
 from claimbook.bridge.terms import funder_of
 from claimbook.ledger.assets import Asset
@@ -138,11 +138,13 @@ def grant_mandate(
         raise Trouble("forbidden", "a mandate is brought by its funder or its spender")
     if mandate.chain not in service.nodes:
         raise BadInput(f"this service follows nothing on chain {mandate.chain}")
+    # The grant is made in the funder's name, whose own keys a spender must not be able to use up.
+    own_key = key and service.hashed(f"{caller.name} {caller.own(key)}".encode())
+    if repeat := repeated_grant(service.book, mandate, own_key):
+        return _answer(desk.decide(repeat))
     node = service.nodes[mandate.chain]
     mandate.require_signed(node)  # first, so that no other refusal tells a stranger anything
     _require_known(service, caller, mandate.deposit)
-    # The grant is made in the funder's name, whose own keys a spender must not be able to use up.
-    own_key = key and service.hashed(f"{caller.name} {caller.own(key)}".encode())
     return _answer(desk.decide(hiring_grant(service.book, node, mandate, own_key)))
 
 

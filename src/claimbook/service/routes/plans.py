@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from fastapi import APIRouter
 
@@ -78,7 +77,7 @@ def plan_lock(form: LockForm, caller: Noter, service: Served, once: Once) -> Pla
     """Draw up a job and keep its agreement. The same form again gives the same job."""
     plan = _on_deposit(service, caller, form.deposit)
     parent = parent_of(service, caller, form.parent)
-    draft = partial(drafts.draft, service.book, plan.escrow, plan.find(form.deposit), form, parent)
+    offered = drafts.Offered(plan.escrow, plan.find(form.deposit), form)
     under = (parent.terms, parent.job) if parent else ()
     function = "lockUnder" if parent else "lock"
 
@@ -86,9 +85,10 @@ def plan_lock(form: LockForm, caller: Noter, service: Served, once: Once) -> Pla
         call = Call(job.chain, job.escrow, function, (*under, job.terms, (job.job,)))  # type: ignore[arg-type]
         return _shown(service, plan, [call]).model_copy(update={"job": job})
 
-    shown = locking(job := draft())  # first, so that nothing is kept of what would be refused
-    kept = drafts.keep(once, caller, job, draft)
-    return shown if kept is job else locking(kept)
+    job = drafts.draft(service.book, offered, parent)
+    shown = locking(job)  # first, so that nothing is kept of what would be refused
+    kept = drafts.keep(once, caller, offered, job)
+    return shown if kept == job else locking(kept)
 
 
 @router.post("/step")

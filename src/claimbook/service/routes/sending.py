@@ -1,6 +1,5 @@
 """What the sender does for callers: relaying their signed steps, and hiring out of a budget."""
 
-from functools import partial
 from typing import Annotated
 
 import msgspec
@@ -60,11 +59,12 @@ def hire(
         raise Refused("only the spender of a hiring budget can hire")
     source = Source(mandate.chain, mandate.escrow)
     sender, escrow, budgets = service.sender(source), service.escrow(source), service.budgets
-    parent = parent_of(service, caller, form.parent)
-    deposit = escrow.deposit(mandate.deposit)
-    draft = partial(drafts.draft, service.book, escrow, deposit, form, parent)
+    offered = drafts.Offered(escrow, escrow.deposit(mandate.deposit), form)
+    job = drafts.hired(service.book, offered) or drafts.draft(
+        service.book, offered, parent_of(service, caller, form.parent)
+    )
     # The agreement is durable before its lock is sent, or its salt could be lost for good.
-    job = drafts.keep(once, caller, draft(), draft)
+    job = drafts.keep(once, caller, offered, job)
     key = caller.own(once.key)
     operation, receipts = budgets.hire(sender, budget, job, spender=caller.name, key=key)
     return Hire(
