@@ -1,5 +1,6 @@
 """Statements over HTTP."""
 
+from itertools import product
 from unittest.mock import ANY
 
 from claimbook.bridge.statements import folios
@@ -75,3 +76,19 @@ def test_the_service_carries_its_book_forward(world):
     quiet = world.get("funder", f"/api/statement?deposit={deposit}&month=2099-01")
     [usdc] = quiet["summary"]["assets"]
     assert usdc["opening"]["locked"] == str(folios.EVENTS * 2 * 10**6)
+
+
+def test_a_made_up_next_shows_only_an_end_of_the_callers_own_statement(either):
+    world, deposit = either, either.deposit("made up")
+    terms = world.terms("own", beneficiary=world.rival), world.terms("other", verifier_fee="0.1")
+    own, other = world.lock(deposit, *terms)
+    for name, job in ("rival", own), ("agent", other):
+        world.client(name).claim(job)
+        world.client("verifier").verdict(job, "all")
+    world.finalize()
+    path, most = f"/api/statement?payee={world.rival}", 10**18 - 1
+    [entry] = world.get("rival", path)["items"]
+    for through, *place in product((0, most), (0, 1, most), (0, most), (0, most)):
+        after = "-".join(map(str, (through, *place)))
+        shown = [entry] if through and place[0] < most else []
+        assert world.get("rival", f"{path}&after={after}")["items"] == shown, after
