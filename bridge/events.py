@@ -98,17 +98,12 @@ class Provenance(NamedTuple):
     log_index: int
 
 
-class Event(msgspec.Struct, frozen=True, gc=False):
-    """One entry of an escrow's journal."""
+class Observation(msgspec.Struct, frozen=True, gc=False):
+    """One entry of an escrow's journal, as it was seen. That is enough to check and to keep it."""
 
     sequence: int
-    time: int
-    by: str
-    id: str
-    """The deposit or the allocation that it is about."""
-    fact: Fact
     body: bytes
-    """The observation that the book keeps: the provenance, the two topics, and the data."""
+    """The provenance, the two topics, and the data."""
 
     @property
     def provenance(self) -> Provenance:
@@ -116,12 +111,28 @@ class Event(msgspec.Struct, frozen=True, gc=False):
         block, block_hash, transaction, log_index = _PROVENANCE.unpack_from(self.body)
         return Provenance(block, to_hex(block_hash), to_hex(transaction), log_index)
 
+    def decoded(self) -> "Event":
+        """What it says."""
+        return decode(self.body)
+
+
+class Event(Observation, frozen=True, gc=False):
+    """An entry with what it says."""
+
+    time: int
+    by: str
+    id: str
+    """The deposit or the allocation that it is about."""
+    fact: Fact
+
 
 _PROVENANCE = struct.Struct(">Q32s32sQ")
 TOPICS_AT = _PROVENANCE.size
 LINK_AT = TOPICS_AT + 64
 # The two topics, then the stamp: past the digest to the sequence number, then the time and party.
 _HEADER = struct.Struct(f">{TOPICS_AT}x32s32s22x6s4x4xQ20s")
+_SELECTOR, _SEQUENCE = slice(TOPICS_AT, TOPICS_AT + 32), slice(LINK_AT + 22, LINK_AT + 28)
+_FOREIGN = "not one of the escrow's events"
 
 
 class Log(msgspec.Struct, rename="camel", gc=False):
@@ -137,31 +148,34 @@ class Log(msgspec.Struct, rename="camel", gc=False):
     removed: bool = False
 
 
-def observe(log: Log) -> Event:
-    """Decode a log. Raises `ValueError` if it is none of the escrow's events."""
+def observe(log: Log) -> Observation:
+    """Raises `ValueError` if a log is none of the escrow's events."""
     selector, subject = log.topics
-    digits = (
+    body = unhexlify(
         f"{log.block_number[2:].zfill(16)}{log.block_hash[2:]}{log.transaction_hash[2:]}"
         f"{log.log_index[2:].zfill(16)}{selector[2:]}{subject[2:]}{log.data[2:]}"
     )
-    return decode(unhexlify(digits))
+    known = _layouts().get(body[_SELECTOR])
+    if known is None or known[1].size != len(body):
+        raise ValueError(_FOREIGN)
+    return Observation(int.from_bytes(body[_SEQUENCE]), body)
 
 
 def decode(body: bytes) -> Event:
     """Decode an observation. Raises `ValueError` if it is none of the escrow's events."""
     try:
         selector, subject, sequence, time, by = _HEADER.unpack_from(body)
-        kind, unpack, converters = _layouts()[selector]
-        values = map(operator.call, converters, unpack(body))
+        kind, layout, converters = _layouts()[selector]
+        values = map(operator.call, converters, layout.unpack(body))
     except (KeyError, struct.error):
-        raise ValueError("not one of the escrow's events") from None
+        raise ValueError(_FOREIGN) from None
     return Event(
-        int.from_bytes(sequence), time, "0x" + by.hex(), "0x" + subject.hex(), kind(*values), body
+        int.from_bytes(sequence), body, time, "0x" + by.hex(), "0x" + subject.hex(), kind(*values)
     )
 
 
 _Converter = Callable[[Any], Any]
-_Layout = tuple[Callable[..., Fact], Callable[[bytes], tuple[Any, ...]], list[_Converter]]
+_Layout = tuple[Callable[..., Fact], struct.Struct, list[_Converter]]
 
 _WORDS: dict[str, tuple[str, _Converter]] = {
     "address": ("12x20s", to_hex),
@@ -180,7 +194,7 @@ def _layouts() -> dict[bytes, _Layout]:
         member = contract("Escrow").member(kind.__name__)
         _id, _stamp, *fields = member.inputs
         formats, converters = _readers(fields, kind.__annotations__.values())
-        layouts[member.topic] = kind, struct.Struct(f">{_HEADER.size}x{formats}").unpack, converters
+        layouts[member.topic] = kind, struct.Struct(f">{_HEADER.size}x{formats}"), converters
     return layouts
 
 

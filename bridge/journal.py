@@ -8,7 +8,7 @@ from typing import NamedTuple, NewType
 
 from sha3 import keccak_256
 
-from claimbook.bridge.events import LINK_AT, TOPICS_AT, Event
+from claimbook.bridge.events import LINK_AT, TOPICS_AT, Observation
 
 Mark = NewType("Mark", bytes)
 
@@ -35,7 +35,7 @@ class Head(NamedTuple):
         return self.mark + self.block.to_bytes(4)
 
 
-def mark_of(event: Event) -> Mark:
+def mark_of(event: Observation) -> Mark:
     """Where the journal stands after this event."""
     return Mark(event.body[LINK_AT:_MARK_END])
 
@@ -45,12 +45,12 @@ def sequence_of(mark: Mark) -> int:
     return int.from_bytes(mark[22:])
 
 
-def previous_block(event: Event) -> int:
+def previous_block(event: Observation) -> int:
     """Where the event before this one lies. A hint only, and zero for the first."""
     return int.from_bytes(event.body[_MARK_END:_LINK_END])
 
 
-def continues(mark: Mark, event: Event) -> bool:
+def continues(mark: Mark, event: Observation) -> bool:
     """Whether this is the event that comes next after a mark, with nothing in it changed."""
     body = event.body
     digest: bytes = keccak_256(body[TOPICS_AT:LINK_AT] + mark + body[_MARK_END:]).digest()

@@ -24,7 +24,7 @@ from proxy import RpcError, proxy
 
 def journal(node, escrow):
     logs = node.call("eth_getLogs", {"address": escrow, "fromBlock": "0x0", "toBlock": "finalized"})
-    return [events.observe(log) for log in msgspec.convert(logs, list[events.Log])]
+    return [events.observe(log).decoded() for log in msgspec.convert(logs, list[events.Log])]
 
 
 def read(node, escrow, function, *arguments):

@@ -67,7 +67,7 @@ def _search(escrow: Escrow, subject: str, since: int) -> Iterator[Event]:
         yield from events_of(escrow, subject, 0, block, retry=False)
     ranges = Ranges(escrow.node, escrow.address)
     for _ in range(MOST_HOPS):
-        events = next(ranges.scan(block, block)).events
+        events = [seen.decoded() for seen in next(ranges.scan(block, block)).events]
         yield from events
         if not events or not 0 < previous_block(events[0]) < block:
             return

@@ -78,6 +78,6 @@ def _own(escrow: Escrow, logs: Iterable[Log]) -> list[Event]:
     """The escrow's events among some logs, in order. A token may log the same topics."""
     own = [log for log in logs if log.address.lower() == escrow.address and not log.removed]
     try:
-        return sorted(map(observe, own), key=lambda event: event.sequence)
+        return sorted((observe(log).decoded() for log in own), key=lambda event: event.sequence)
     except ValueError:
         raise Unavailable(f"{escrow.node.name} gave a log that the escrow cannot write") from None

@@ -119,7 +119,7 @@ class Watcher:
                 start = Cursor(mark_of(kept[-1]), *kept[-1].provenance[:2])
             except Unavailable:
                 kept = []  # a reorg took them
-        return kept + [event for batch in self._reader.read(start, tip) for event in batch]
+        return kept + [seen.decoded() for batch in self._reader.read(start, tip) for seen in batch]
 
 
 def _lives(store: Store, journal: int, events: list[Event]) -> dict[str, list[Event]]:

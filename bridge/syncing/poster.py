@@ -6,13 +6,15 @@ writer has come between, it is drafted again under the lock.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
-from claimbook.bridge.events import Event
+from claimbook.bridge.events import Observation
 from claimbook.bridge.syncing.cursor import Source, follow, journal_id, read_cursor
-from claimbook.bridge.syncing.postings import Postings, draft_postings, read_footing
+from claimbook.bridge.syncing.postings import Postings, draft_postings
+from claimbook.bridge.syncing.standing import Look
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.book import Book
 from claimbook.ledger.errors import Broken
@@ -34,8 +36,7 @@ class FinalBlock(Protocol):
 class Batch:
     """A verified run of finalized events, ready for one transaction."""
 
-    events: Sequence[Event]
-    described: dict[str, Asset]
+    events: Sequence[Observation]
     postings: Postings
     complete_through: FinalBlock | None
     """A block at or below which the escrow has no events after these."""
@@ -47,15 +48,14 @@ class Poster:
     def __init__(self, book: Book, source: Source, describe: Describe) -> None:
         self._book, self._source, self._describe = book, source, describe
         self._storing: Postings | None = None
+        self._described: dict[str, Asset] = {}
 
-    def prepare(self, events: Sequence[Event], complete_through: FinalBlock | None = None) -> Batch:
+    def prepare(
+        self, events: Sequence[Observation], complete_through: FinalBlock | None = None
+    ) -> Batch:
         """Do all that needs no lock, so that no other writer waits on that or on the node."""
-        journal = self._journal
-        with self._book.reading() as store:
-            footing = read_footing(store, journal, self._source, events, self._storing)
-        said = zip(footing.unregistered, self._describe(footing.unregistered), strict=True)
-        described = {token: Asset(self._source.chain, token, *words) for token, words in said}
-        return Batch(events, described, draft_postings(footing, described), complete_through)
+        postings = self._draft(self._book.reading, events, self._storing)
+        return Batch(events, postings, complete_through)
 
     def commit(self, batch: Batch, book: Book, on_storing: Callable[[], object] = object) -> int:
         """Store a batch by way of `book`, and return how many of its events were new.
@@ -68,8 +68,7 @@ class Poster:
             if place.halted:
                 raise Broken(f"the sync of {self._source.address} is halted: {place.halted}")
             if postings.draft.after != writer.head:
-                footing = read_footing(writer.store, journal, self._source, batch.events)
-                postings = draft_postings(footing, batch.described)
+                postings = self._draft(lambda: nullcontext(writer.store), batch.events)
             self._storing, batch.events = postings, ()  # the next batch needs their memory
             on_storing()
             postings.store(writer)
@@ -79,6 +78,18 @@ class Poster:
                     *(final.number, final.time, journal),
                 )
         return postings.posted
+
+    def _draft(
+        self, look: Look, events: Sequence[Observation], storing: Postings | None = None
+    ) -> Postings:
+        return draft_postings(look, self._journal, self._source, events, self._assets, storing)
+
+    def _assets(self, tokens: list[str]) -> dict[str, Asset]:
+        """The node is asked once, so that no draft under the lock has to wait for it."""
+        new = [token for token in tokens if token not in self._described]
+        for token, said in zip(new, self._describe(new), strict=True):
+            self._described[token] = Asset(self._source.chain, token, *said)
+        return self._described
 
     @cached_property
     def _journal(self) -> int:
@@ -92,7 +103,7 @@ class Poster:
 def post(
     book: Book,
     source: Source,
-    events: Sequence[Event],
+    events: Sequence[Observation],
     describe: Describe,
     complete_through: FinalBlock | None = None,
 ) -> int:

@@ -5,40 +5,27 @@ Each deposit is a fund. Money enters it through `boundary` and is `free`; a lock
 in `payable:PAYEE` or `refundable`, and counts as locked.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from claimbook.bridge import events as facts
-from claimbook.bridge.events import Event
+from claimbook.bridge.events import Event, Observation, decode
 from claimbook.bridge.journal import Mark, continues, mark_of, sequence_of
 from claimbook.bridge.syncing.cursor import BRIDGE, Source, read_cursor
-from claimbook.bridge.syncing.standing import Allocation, Changes, Standing
+from claimbook.bridge.syncing.standing import Allocation, Changes, Look, Standing
 from claimbook.bridge.terms import Role
 from claimbook.ledger import assets, records
 from claimbook.ledger.assets import Asset
 from claimbook.ledger.errors import Broken
-from claimbook.ledger.records import BOUNDARY, Head, Movement
-from claimbook.ledger.store import Store
+from claimbook.ledger.records import BOUNDARY, Movement
 from claimbook.ledger.writer import Draft, Writer
 
 KINDS = {kind: kind.__name__.lower() for kind in facts.Fact.__args__}
 """The kind of record that holds each kind of event."""
 
 _FUNDER = int(Role.FUNDER)
-
-
-class Footing(NamedTuple):
-    """All that a run of events needs to know of the book."""
-
-    journal: int
-    head: Head
-    mark: Mark
-    events: Sequence[Event]
-    """Those that the book lacks."""
-    assets: dict[str, int]
-    """The ids of its deposits' tokens, as far as they have one."""
-    unregistered: list[str]
-    standing: Standing
+_RUN = 512
+"""So many are decoded at a time. They are used and dropped within the processor's cache."""
 
 
 class Postings(NamedTuple):
@@ -58,33 +45,49 @@ class Postings(NamedTuple):
         self.changes.save(writer.store)
 
 
-def read_footing(
-    store: Store,
+def draft_postings(
+    look: Look,
     journal: int,
     source: Source,
-    events: Sequence[Event],
+    observed: Sequence[Observation],
+    describe: Callable[[list[str]], dict[str, Asset]],
     storing: Postings | None = None,
-) -> Footing:
-    """Where the book stands, or will once the postings that are being stored are in it."""
-    head = records.head(store)
-    if storing and storing.draft.after == head:
-        head, mark = storing.draft.head, storing.mark
-        asset_ids, earlier = storing.assets, storing.standing
-    else:
-        mark, asset_ids, earlier = read_cursor(store, journal).mark, {}, None
-    new = _after(mark, events, source)
-    tokens = {event.fact.token for event in new if type(event.fact) is facts.Deposited}
-    known = {token: asset_ids[token] for token in tokens & asset_ids.keys()}
-    if others := list(tokens - known.keys()):
-        known |= assets.ids(store, source.chain, others)
-    standing = Standing(store, journal, new, earlier)
-    return Footing(journal, head, mark, new, known, sorted(tokens - known.keys()), standing)
+) -> Postings:
+    """Work out what the events that the book lacks would add, after what is being stored.
+
+    Each look may see a later cut. That does no harm: if anything but `storing` has been added in
+    between, the book is past the head that the draft follows.
+    """
+    with look() as store:
+        head = records.head(store)
+        if storing and storing.draft.after == head:
+            head, mark = storing.draft.head, storing.mark
+        else:
+            storing, mark = None, read_cursor(store, journal).mark
+    new = _after(mark, observed, source)
+    draft, standing = Draft(head), Standing(look, journal)
+    asset_ids = dict(storing.assets) if storing else {}
+    for start in range(0, len(new), _RUN):
+        events = [decode(each.body) for each in new[start : start + _RUN]]
+        standing.load(events, storing.standing if storing else None)
+        tokens = {event.fact.token for event in events if type(event.fact) is facts.Deposited}
+        if others := list(tokens.difference(asset_ids)):
+            with look() as store:
+                asset_ids |= assets.ids(store, source.chain, others)
+        described = describe(sorted(tokens.difference(asset_ids)))
+        _append(draft, journal, events, standing, asset_ids, described)
+    mark = mark_of(new[-1]) if new else mark
+    return Postings(draft, standing.changes(), len(new), mark, asset_ids, standing)
 
 
-def draft_postings(footing: Footing, described: dict[str, Asset]) -> Postings:
-    """Apply the rules. `described` has the tokens that are not yet registered."""
-    journal, head, mark, events, asset_ids, _, standing = footing
-    draft = Draft(head)
+def _append(
+    draft: Draft,
+    journal: int,
+    events: list[Event],
+    standing: Standing,
+    asset_ids: dict[str, int],
+    described: dict[str, Asset],
+) -> None:
     for event in events:
         fact = event.fact
         if type(fact) is facts.Deposited:
@@ -105,11 +108,9 @@ def draft_postings(footing: Footing, described: dict[str, Asset]) -> Postings:
             subject=allocation.position if allocation else None,
             movements=_movements(fact, allocation),
         )
-    mark = mark_of(events[-1]) if events else mark
-    return Postings(draft, standing.changes(), len(events), mark, asset_ids, standing)
 
 
-def _after(mark: Mark, events: Sequence[Event], source: Source) -> Sequence[Event]:
+def _after(mark: Mark, events: Sequence[Observation], source: Source) -> Sequence[Observation]:
     """The events that the book lacks. Another bridge may have posted some or all of them."""
     if not events:
         return events

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from claimbook.bridge.events import Event, Log, observe
+from claimbook.bridge.events import Log, Observation, observe
 from claimbook.bridge.nodes.node import Data, Node
 from claimbook.bridge.nodes.patience import Misled, Setbacks, in_background
 from claimbook.bridge.nodes.transport import Denied, Rejected, Throttled
@@ -72,7 +72,7 @@ class Stretch(NamedTuple):
 
     first: int
     last: int
-    events: list[Event]
+    events: list[Observation]
 
 
 class _Receipt(msgspec.Struct):
@@ -155,7 +155,7 @@ class Ranges:
             setbacks.clear()
             first, failures, since = end + 1, 0, time.monotonic()
 
-    def block(self, block: int) -> list[Event]:
+    def block(self, block: int) -> list[Observation]:
         """The events that the node shows in one block, asked for once."""
         return self._events(self._logs(block, block), block, block)
 
@@ -215,7 +215,7 @@ class Ranges:
             return []  # not every node offers them
         return [log for receipt in receipts for log in receipt.logs]
 
-    def _events(self, logs: list[Log], first: int, last: int) -> list[Event]:
+    def _events(self, logs: list[Log], first: int, last: int) -> list[Observation]:
         """What is left out here and was needed will show as a gap."""
         events, escrow = [], self._escrow
         for log in logs:

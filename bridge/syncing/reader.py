@@ -13,7 +13,7 @@ from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 from claimbook.bridge.abi import contract
-from claimbook.bridge.events import Event
+from claimbook.bridge.events import Observation
 from claimbook.bridge.journal import (
     START,
     Head,
@@ -62,7 +62,7 @@ def persist(node: Node, attempt: Callable[[], _T], progress: Callable[[], int] =
             setbacks.bear(failure)
 
 
-def vouches(node: Node, escrow: str, event: Event, *, by_logs: bool) -> bool | None:
+def vouches(node: Node, escrow: str, event: Observation, *, by_logs: bool) -> bool | None:
     """Whether a node's journal stands at this event when its block ends. None if it cannot say.
 
     The contract's head at that block tells, where the node still has that state. Failing that, its
@@ -71,7 +71,7 @@ def vouches(node: Node, escrow: str, event: Event, *, by_logs: bool) -> bool | N
     number, block_hash, *_ = event.provenance
     asked = [Question(escrow, contract("Escrow").call("head"))]
     with suppress(Rejected, Misled):
-        [head], ran_in = probe(node, asked, Block(number, block_hash, event.time))
+        [head], ran_in = probe(node, asked, Block(number, block_hash, event.decoded().time))
         if len(head) == 32 and ran_in <= number + 1:  # some answer from the latest state instead
             return Head.from_word(head).mark == mark_of(event)
     shown = Ranges(node, escrow).block(number) if by_logs else []
@@ -109,13 +109,13 @@ class Reader:
         if self._node.block(block.number) != block:
             raise Misled(f"{self._node.name} changed block {block.number} while it was being read")
 
-    def require_canonical(self, event: Event) -> None:
+    def require_canonical(self, event: Observation) -> None:
         """Raise `Misled` unless the event is in the block it claims. A fork's events fold too."""
         number, block_hash, *_ = event.provenance
-        if self._node.block(number) != (number, block_hash, event.time):
+        if self._node.block(number) != (number, block_hash, event.decoded().time):
             raise Misled(f"{self._node.name} shows event {event.sequence} in a block off its chain")
 
-    def read(self, cursor: Cursor, tip: Tip) -> Iterator[list[Event]]:
+    def read(self, cursor: Cursor, tip: Tip) -> Iterator[list[Observation]]:
         """The events from a cursor up to a head, in order and in batches.
 
         Raises `Diverged` if the chain is not the cursor's, and `Misled` if the node cannot show it.
@@ -125,7 +125,7 @@ class Reader:
         first = max(floor, cursor.final_block + 1)
         setbacks, again = Setbacks(self._node.patience), list[Stretch]()
         while mark != tip.head.mark:
-            before, stray, widest = mark, list[Event](), 1
+            before, stray, widest = mark, list[Observation](), 1
             for stretch in chain(again, self._stretches(mark, first, tip)):
                 good, stray = _fold(mark, stretch.events, tip.head)
                 widest = max(widest, stretch.last - stretch.first + 1)
@@ -175,7 +175,7 @@ class Reader:
             if (head := self.tip().head.mark) != tip.head.mark:
                 raise Misled(f"{node.name} changed the contract's head while it was being read")
 
-    def _gap(self, cursor: Cursor, mark: Mark, stray: list[Event], tip: Tip) -> Exception:
+    def _gap(self, cursor: Cursor, mark: Mark, stray: list[Observation], tip: Tip) -> Exception:
         """Why nothing continues a mark: the book is wrong if another event stands in its place."""
         sequence = sequence_of(mark)
         if stray and mark == cursor.mark != START:
@@ -242,7 +242,7 @@ class Reader:
 
     def _run_ending(self, sequence: int, first: int, last: int) -> Stretch:
         """The unbroken run of events in these blocks that ends at a sequence number."""
-        run: list[Event] = []
+        run: list[Observation] = []
         # Neither one lost reply nor a block with more logs than the node shows may end the walk.
         scans = [self._ranges.scan(start, last) for start in (first, last, last)]
         for stretches in (*scans, map(self._ranges.whole_block, [last])):
@@ -254,7 +254,9 @@ class Reader:
         return Stretch(first, last, run[::-1])
 
 
-def _fold(mark: Mark, events: list[Event], head: Head) -> tuple[list[Event], list[Event]]:
+def _fold(
+    mark: Mark, events: list[Observation], head: Head
+) -> tuple[list[Observation], list[Observation]]:
     """The events that continue a mark towards a head, and any that show something to be missing."""
     good = []
     for event in events:

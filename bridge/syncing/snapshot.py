@@ -46,7 +46,8 @@ class Snapshot:
         Raises `Broken` if the chain does not continue the book, and `Unavailable` if the node
         cannot show whether it does.
         """
-        return self._reader.read(self._cursor, self._tip)
+        batches = self._reader.read(self._cursor, self._tip)
+        return ([seen.decoded() for seen in batch] for batch in batches)
 
 
 def snapshot(

@@ -1,6 +1,7 @@
 """The stored state of deposits and allocations, kept in step with a batch of events."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from copy import copy
 from typing import NamedTuple, TypeVar
 
@@ -11,6 +12,9 @@ from claimbook.bridge.abi import NOBODY, NOTHING
 from claimbook.bridge.events import Event
 from claimbook.ledger.errors import Broken
 from claimbook.ledger.store import Row, Store
+
+Look = Callable[[], AbstractContextManager[Store]]
+"""Gives a cut of the book."""
 
 
 class Deposit(msgspec.Struct, gc=False):
@@ -60,14 +64,18 @@ class Changes(NamedTuple):
 
 
 class Standing:
-    """The rows that a batch touches: read in two queries, changed in memory, written in three."""
+    """The rows that a batch touches: read in runs, changed in memory, written in three queries."""
 
-    def __init__(
-        self, store: Store, journal: int, events: Sequence[Event], before: "Standing | None"
-    ) -> None:
-        """`before` is that of a batch which the store does not hold yet."""
-        self._journal = journal
-        deposits, allocations, new = set(), set(), set()
+    def __init__(self, look: Look, journal: int) -> None:
+        self._look, self._journal = look, journal
+        self._deposits: dict[str, Deposit] = {}
+        self._allocations: dict[str, Allocation] = {}
+        self._changed_deposits: dict[str, Deposit] = {}
+        self._new: set[str] = set()
+
+    def load(self, events: Sequence[Event], before: "Standing | None") -> None:
+        """Get the rows that these events need. `before` has some that may not be stored yet."""
+        deposits, allocations, new = set(), set(), self._new
         for event in events:
             kind = type(fact := event.fact)
             if type(fact) is facts.Locked:
@@ -79,14 +87,9 @@ class Standing:
                 deposits.add(event.id)
             else:
                 allocations.add(event.id)
-        self._deposits: dict[str, Deposit] = self._read(
-            store, Deposit, deposits - new, before._deposits if before else {}
-        )
-        self._allocations: dict[str, Allocation] = self._read(
-            store, Allocation, allocations - new, before._allocations if before else {}
-        )
-        self._new = new
-        self._changed_deposits: dict[str, Deposit] = {}
+        before = before or self
+        self._read(Deposit, deposits - new, self._deposits, before._deposits)
+        self._read(Allocation, allocations - new, self._allocations, before._allocations)
 
     def advance(self, event: Event, position: int) -> tuple[int, Allocation | None]:
         """Take in the event that has this position. Returns its fund and its allocation, if any."""
@@ -117,17 +120,18 @@ class Standing:
         )
 
     def _read(
-        self, store: Store, kind: type[_Kind], ids: set[str], unstored: dict[str, _Kind]
-    ) -> dict[str, _Kind]:
-        found = {each: copy(unstored[each]) for each in ids if each in unstored}
-        if stored := list(ids - found.keys()):
-            rows = store.query(
-                f"SELECT {','.join(kind.__struct_fields__)} FROM {kind.__name__.lower()}"
-                " WHERE id = ANY(?) AND journal = ?",
-                *(stored, self._journal),
-            )
-            found |= {row[1]: kind(*row) for row in rows}
-        return found
+        self, kind: type[_Kind], ids: set[str], into: dict[str, _Kind], earlier: dict[str, _Kind]
+    ) -> None:
+        ids = ids.difference(into)
+        into |= {each: copy(earlier[each]) for each in ids if each in earlier}
+        if stored := list(ids.difference(into)):
+            with self._look() as store:
+                rows = store.query(
+                    f"SELECT {','.join(kind.__struct_fields__)} FROM {kind.__name__.lower()}"
+                    " WHERE id = ANY(?) AND journal = ?",
+                    *(stored, self._journal),
+                )
+            into |= {row[1]: kind(*row) for row in rows}
 
     def _advance_deposit(self, event: Event, position: int) -> Deposit:
         if type(event.fact) is facts.Deposited:

@@ -11,7 +11,7 @@ from operator import attrgetter
 from typing import Generic, NamedTuple, TypeVar
 
 from claimbook.bridge.abi import parse_address
-from claimbook.bridge.events import Event
+from claimbook.bridge.events import Observation
 from claimbook.bridge.journal import sequence_of
 from claimbook.bridge.nodes import tokens
 from claimbook.bridge.nodes.finality import Final, Finality
@@ -143,11 +143,11 @@ class Bridge:
 
     def _final_batches(
         self, start: Cursor, tip: Tip, finalized: Block
-    ) -> Iterator[tuple[list[Event], Block | None]]:
+    ) -> Iterator[tuple[list[Observation], Block | None]]:
         """What to commit. The last batch waits until the events after it have led to the head, and
         comes with the block through which the book is then complete."""
-        batch: list[Event] = []
-        beyond: Event | None = None
+        batch: list[Observation] = []
+        beyond: Observation | None = None
         for events in self._reader.read(start, tip):
             if beyond:
                 continue
@@ -172,7 +172,7 @@ class Bridge:
         _all(checks)
         yield batch, finalized
 
-    def _vouch(self, event: Event) -> None:
+    def _vouch(self, event: Observation) -> None:
         """Digests are no secret, so events that fold may still be forged. Ask whoever can tell."""
         address, several = self.source.address, self.finality.several
         said = self.finality.poll(lambda node: vouches(node, address, event, by_logs=several))

@@ -110,7 +110,7 @@ class SideBySide:
         logs = msgspec.convert(
             [g for g in logs if g["address"] == self.chain.escrow], list[events.Log]
         )
-        logged = [events.observe(log) for log in logs]
+        logged = [events.observe(log).decoded() for log in logs]
         for event in logged:
             assert journal.continues(self.mark, event)
             assert (event.by, event.time) == (by, self.now)

@@ -9,7 +9,7 @@ from claimbook import Book, Node, reconcile
 from claimbook.bridge import events
 from claimbook.bridge.nodes import tokens
 from claimbook.bridge.syncing import poster as posting
-from claimbook.bridge.syncing import ranges
+from claimbook.bridge.syncing import postings, ranges
 from claimbook.bridge.syncing import sync as syncing
 from claimbook.bridge.syncing.cursor import halt
 from claimbook.bridge.syncing.poster import Poster, post
@@ -20,6 +20,11 @@ from claimbook.ledger.errors import Broken
 def book(book_url):
     with Book.open(book_url, create=True) as opened:
         yield opened
+
+
+@pytest.fixture(autouse=True)
+def _short_runs(monkeypatch):
+    monkeypatch.setattr(postings, "_RUN", 7)
 
 
 @pytest.fixture
