@@ -19,20 +19,29 @@ from claimbook.ledger.errors import Unavailable
 from claimbook.ledger.store import Row, Store
 
 # SQLite is quickest with rows that fit the processor's cache. PostgreSQL pays for each statement.
-_ROWS_A_MESSAGE = {"sqlite": 512, "postgresql": 16_384}
+_ROWS_A_MESSAGE = {"sqlite": 512, "postgresql": 8192}
 
 
 class BookApart(Book):
-    """The same book, for one job that writes much and ends at its first error."""
+    """The same book, for one job that writes much. Only its first connection is held apart.
+
+    Where no process can be started, it is simply the book.
+    """
 
     def __init__(self, book: Book) -> None:
         super().__init__(book.location)
-        with book.reading() as store:
-            self._dialect = store.dialect
-        self._idle.append(self._connect())  # it starts up while the first rows are being made
+        self._starting: _StoreApart | None = None
+        with book.reading() as store, suppress(OSError):  # it starts while the first rows are made
+            self._starting = _StoreApart(processes.start(__name__), store.dialect)
+
+    def close(self) -> None:
+        if self._starting:
+            self._starting.close()
+        super().close()
 
     def _connect(self) -> Store:
-        return _StoreApart(self.location, self._dialect)
+        store, self._starting = self._starting, None
+        return store if store and store.open(self.location) else super()._connect()
 
 
 class _StoreApart:
@@ -41,13 +50,16 @@ class _StoreApart:
     Any error ends the process. That rolls its transaction back, and lets no row follow.
     """
 
-    def __init__(self, location: str, dialect: str) -> None:
-        self.dialect = dialect
-        try:
-            self._process = processes.start(__name__)
-        except OSError as error:
-            raise Unavailable(f"cannot start a process to write the book: {error}") from error
-        self._send(location)
+    def __init__(self, process: processes.Process, dialect: str) -> None:
+        self._process, self.dialect = process, dialect
+
+    def open(self, location: str) -> bool:
+        """Have the process connect, if it has come up."""
+        if up := processes.greeted(self._process):
+            self._send(location)
+        else:
+            self.close()
+        return up
 
     def transaction(self, *, write: bool) -> AbstractContextManager[None]:
         return self._within("transaction", write=write)
@@ -138,6 +150,7 @@ def _say(value: object) -> None:
 
 if __name__ == "__main__":
     gc.set_threshold(200_000)  # rows make no cycles
+    processes.greet()
     try:
         _serve(lambda: pickle.load(sys.stdin.buffer), _say)
     except EOFError:

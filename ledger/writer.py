@@ -92,10 +92,12 @@ class Writer(Draft):
         """Take over the records of a draft, which must follow the latest one here."""
         if draft.after != self.head:
             raise Refused(f"the draft does not follow record {self._position} of this book")
+        taken, draft._rows = draft._rows, {}
+        if not taken:
+            raise Refused("the draft has given its records to another transaction")
         self._position, self._hash = draft.head
-        for table, rows in draft._rows.items():
+        for table, rows in taken.items():
             self._rows[table] += rows
-            rows.clear()
 
     def flush(self) -> None:
         """Hand the store what was appended, so that queries see it. A commit does this too."""

@@ -3,7 +3,8 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 
 from claimbook.bridge.statements.folios import COLUMNS, folios_after
 from claimbook.bridge.syncing.cursor import sources
@@ -28,15 +29,20 @@ def checked_apart(book: Book, store: Store) -> Iterator[Callable[[], int]]:
 
     Its cut is a later one, which holds all of this one's folios and records: neither ever changes.
     """
-    if _count(store) < WORTH_A_PROCESS:
+    process = None
+    if _count(store) >= WORTH_A_PROCESS:
+        with suppress(OSError):  # what it does not vouch for is checked here
+            process = processes.start(__name__)
+    if process is None:
         yield int
         return
-    with processes.start(__name__) as process:
+    with process:
         assert process.stdin
-        os.write(process.stdin.fileno(), os.fsencode(book.location))
+        with suppress(BrokenPipeError):
+            os.write(process.stdin.fileno(), os.fsencode(book.location))
         process.stdin.close()
         try:
-            yield lambda: int((process.stdout and process.stdout.read()) or 0)
+            yield partial(_vouched_by, process)
         finally:
             process.kill()
 
@@ -95,10 +101,16 @@ def _held(rows: set[Row], key: Row) -> Row | None:
     return next((row[4:] for row in rows if row[:4] == key), None)
 
 
+def _vouched_by(process: processes.Process) -> int:
+    assert process.stdout
+    return int(process.stdout.readline() or 0) if processes.greeted(process) else 0
+
+
 def _vouch() -> None:
     """Answer with the number of a book's folios if all are sound. The asker finds any fault."""
     with Book.open(os.fsdecode(sys.stdin.buffer.read())) as book, book.reading() as store:
         if _sound(store, Findings()):
+            processes.greet()
             print(_count(store))
 
 

@@ -45,8 +45,9 @@ class Batch:
 class Poster:
     """Posts one escrow's batches. Each is prepared once the one before it is being stored."""
 
-    def __init__(self, book: Book, source: Source, describe: Describe) -> None:
-        self._book, self._source, self._describe = book, source, describe
+    def __init__(self, book: Book, source: Source, describe: Describe, writes: Book) -> None:
+        """`writes` is the same book, as it is to be written: perhaps from another process."""
+        self._book, self._source, self._describe, self._writes = book, source, describe, writes
         self._storing: Postings | None = None
         self._described: dict[str, Asset] = {}
 
@@ -57,20 +58,21 @@ class Poster:
         postings = self._draft(self._book.reading, events, self._storing)
         return Batch(events, postings, complete_through)
 
-    def commit(self, batch: Batch, book: Book, on_storing: Callable[[], object] = object) -> int:
-        """Store a batch by way of `book`, and return how many of its events were new.
+    def commit(self, batch: Batch, on_storing: Callable[[], object] | None = None) -> int:
+        """Store a batch, and return how many of its events were new.
 
         `on_storing` is called once only the database's part is left.
         """
         postings, journal = batch.postings, self._journal
-        with book.writing() as writer:
+        with self._writes.writing() as writer:
             place = read_cursor(writer.store, journal)
             if place.halted:
                 raise Broken(f"the sync of {self._source.address} is halted: {place.halted}")
             if postings.draft.after != writer.head:
                 postings = self._draft(lambda: nullcontext(writer.store), batch.events)
             self._storing, batch.events = postings, ()  # the next batch needs their memory
-            on_storing()
+            if on_storing:
+                on_storing()
             postings.store(writer)
             if (final := batch.complete_through) and final.number > place.final_block:
                 writer.store.query(
@@ -108,5 +110,5 @@ def post(
     complete_through: FinalBlock | None = None,
 ) -> int:
     """Post one batch, and return how many of its events were new."""
-    poster = Poster(book, source, describe)
-    return poster.commit(poster.prepare(events, complete_through), book)
+    poster = Poster(book, source, describe, book)
+    return poster.commit(poster.prepare(events, complete_through))

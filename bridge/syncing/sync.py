@@ -130,12 +130,13 @@ class Bridge:
         if waiting or not final.block:
             post(book, self.source, [], self._describe)
         else:
-            poster = Poster(book, self.source, self._describe)
-            batches = _Ahead(starmap(poster.prepare, self._final_batches(start, tip, final.block)))
-            with _for_writing(book, total - sequence) as written:
+            with _for_writing(book, total - sequence) as writes:
+                poster = Poster(book, self.source, self._describe, writes)
+                final_batches = self._final_batches(start, tip, final.block)
+                batches = _Ahead(starmap(poster.prepare, final_batches))
                 for batch in batches:
                     sequence += len(batch.events)
-                    posted.append(poster.commit(batch, written, on_storing=batches.prepare))
+                    posted.append(poster.commit(batch, on_storing=batches.prepare))
                     if on_progress:
                         on_progress(sequence, total)
         pending = max(0, total - sequence)

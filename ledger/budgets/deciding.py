@@ -3,12 +3,11 @@
 import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
-from hashlib import blake2b
 from typing import Any
 
 import msgspec
 
-from claimbook.ledger.budgets import budget_rules, hold_rules, keys, requests, state
+from claimbook.ledger.budgets import budget_rules, hold_rules, keys, request_keys, requests, state
 from claimbook.ledger.budgets.case import Case, Refusal
 from claimbook.ledger.budgets.decisions import Body, Decision, Outcome, decode_body
 from claimbook.ledger.budgets.requests import KINDS, SWEEP, Ask, Dispatch, Found, Freeze, Step
@@ -68,7 +67,7 @@ class Sitting:
         )
         self.keys = state.founded(Keyring(*rows[0][:-1]) if rows else None)
         self._stored_keys = msgspec.structs.replace(self.keys)
-        self._hasher = blake2b(key=rows[0][-1], digest_size=16)
+        self._secret = rows[0][-1]
         self.keys.time = max(self.keys.time, int(time.time() if now is None else now))
 
     def decide(self, asks: Sequence[Ask]) -> list[Decision]:
@@ -145,12 +144,7 @@ class Sitting:
         return Decision(position, digest, case.time, actor, request, outcome, budgets, steps)
 
     def _hashed(self, ask: Ask) -> str | None:
-        """Each actor has keys of its own. Without the secret, a guess at one cannot be checked."""
-        if ask.key is None:
-            return None
-        hasher = self._hasher.copy()
-        hasher.update(f"{ask.actor} {ask.key}".encode())
-        return hasher.hexdigest()
+        return None if ask.key is None else request_keys.hashed(self._secret, ask.actor, ask.key)
 
     def _firsts(self, standing: Standing, hashed: list[str]) -> dict[str | None, Decision]:
         """The decisions that these keys already have."""

@@ -48,13 +48,13 @@ def drafts(monkeypatch):
 
 def post_ahead(book, played, history, describe, size, meanwhile=lambda _end: None):
     """Each batch is drafted before the last is stored. Returns how many events each posted."""
-    poster, posted = Poster(book, played.source, describe), []
+    poster, posted = Poster(book, played.source, describe, book), []
     ready = [poster.prepare(history[:size])]
     for end in range(size, len(history) + size, size):
         meanwhile(end)
         following = history[end : end + size]
         posted.append(
-            poster.commit(ready.pop(), book, lambda f=following: ready.append(poster.prepare(f)))
+            poster.commit(ready.pop(), lambda f=following: ready.append(poster.prepare(f)))
         )
     return posted
 
@@ -81,10 +81,10 @@ def test_no_commit_stores_anything_of_the_next_draft(book, played, history, desc
 def test_a_draft_rests_on_the_book_once_that_holds_the_last(
     book, played, history, describe, drafts
 ):
-    poster = Poster(book, played.source, describe)
-    poster.commit(poster.prepare(history[:50]), book)
+    poster = Poster(book, played.source, describe, book)
+    poster.commit(poster.prepare(history[:50]))
     post(book, played.source, history[:70], describe)
-    assert poster.commit(poster.prepare(history[50:]), book) == len(history) - 70
+    assert poster.commit(poster.prepare(history[50:])) == len(history) - 70
     assert (book.head(), len(drafts)) == (played.head, 3)
 
 
@@ -114,11 +114,11 @@ def test_another_bridge_may_post_any_part_of_a_drafted_batch(book, played, histo
 
 
 def test_a_halt_stops_a_batch_that_is_already_drafted(book, played, history, describe):
-    poster = Poster(book, played.source, describe)
+    poster = Poster(book, played.source, describe, book)
     batch = poster.prepare(history)
     halt(book, played.source, "a test")
     with pytest.raises(Broken, match="halted: a test"):
-        poster.commit(batch, book)
+        poster.commit(batch)
     assert book.head().position == 1
 
 

@@ -1,5 +1,7 @@
 """Drafts, and a book that is written from another process."""
 
+import sys
+
 import pytest
 
 from claimbook import BadInput, Book, Refused, Unavailable
@@ -56,6 +58,34 @@ def test_a_draft_that_another_record_has_overtaken_is_refused(book):
         with pytest.raises(Refused, match="does not follow record 1"):
             writer.adopt(draft)
     assert book.head().position == 1
+
+
+def test_a_draft_is_not_adopted_again_after_a_rollback(book):
+    def give_up(writer):
+        writer.adopt(draft)
+        raise KeyError
+
+    fill(draft := Draft(book.head()))
+    with pytest.raises(KeyError), book.writing() as writer:
+        give_up(writer)
+    with pytest.raises(Refused, match="another transaction"), book.writing() as writer:
+        writer.adopt(draft)
+
+
+@pytest.mark.parametrize(
+    "interpreter", ["absent", "echo broken; exit 1", 'printf up; exec {} "$@"']
+)
+def test_whatever_the_interpreter_does_at_its_start_the_book_is_written(
+    book, started, tmp_path, monkeypatch, interpreter
+):
+    if interpreter != "absent":
+        (tmp_path / "python").write_text(f"#!/bin/sh\n{interpreter.format(sys.executable)}\n")
+        (tmp_path / "python").chmod(0o700)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
+    with BookApart(book) as other, other.writing() as writer:
+        fill(writer)
+        assert any(child.poll() is None for child in started) == ("exec" in interpreter)
+    assert book.head() == writer.head
 
 
 def refused_in_the_middle(writer, _process):
