@@ -19,7 +19,7 @@ from claimbook.ledger.errors import Unavailable
 from claimbook.ledger.store import Row, Store
 
 # SQLite is quickest with rows that fit the processor's cache. PostgreSQL pays for each statement.
-_ROWS_A_MESSAGE = {"sqlite": 512, "postgresql": 8192}
+_ROWS_A_MESSAGE = {"sqlite": 512, "postgresql": 4096}
 
 
 class BookApart(Book):

@@ -62,6 +62,11 @@ def persist(node: Node, attempt: Callable[[], _T], progress: Callable[[], int] =
             setbacks.bear(failure)
 
 
+def getter(escrow: str, name: str) -> Question:
+    """The question for one word of an escrow's state."""
+    return Question(escrow, contract("Escrow").call(name))
+
+
 def vouches(node: Node, escrow: str, event: Observation, *, by_logs: bool) -> bool | None:
     """Whether a node's journal stands at this event when its block ends. None if it cannot say.
 
@@ -69,7 +74,7 @@ def vouches(node: Node, escrow: str, event: Observation, *, by_logs: bool) -> bo
     logs may, which is worth asking only if the event may have come from another node.
     """
     number, block_hash, *_ = event.provenance
-    asked = [Question(escrow, contract("Escrow").call("head"))]
+    asked = [getter(escrow, "head")]
     with suppress(Rejected, Misled):
         [head], ran_in = probe(node, asked, Block(number, block_hash, event.decoded().time))
         if len(head) == 32 and ran_in <= number + 1:  # some answer from the latest state instead
@@ -94,9 +99,7 @@ class Reader:
         block = self._node.block("latest")
         if block is None or (at_least and block.number < at_least.number):
             raise Misled(f"{self._node.name} has a latest block behind its finalized one")
-        asked = [
-            Question(self._escrow, contract("Escrow").call(name)) for name in ("head", "ORIGIN")
-        ]
+        asked = [getter(self._escrow, name) for name in ("head", "ORIGIN")]
         (head, origin), number = probe(self._node, asked, block)
         if len(head) != 32 or len(origin) != 32:
             raise Misled(f"{self._node.name} shows no escrow at block {block.number}")

@@ -11,10 +11,9 @@ from claimbook.bridge.journal import Head
 from claimbook.bridge.nodes.finality import Finality
 from claimbook.bridge.nodes.node import Block, Node, Rejected, Reverted, require_escrow
 from claimbook.bridge.nodes.patience import Misled
-from claimbook.bridge.nodes.probe import Question
 from claimbook.bridge.nodes.tokens import balances
 from claimbook.bridge.syncing.cursor import Cursor, Source
-from claimbook.bridge.syncing.reader import Reader, Tip, persist
+from claimbook.bridge.syncing.reader import Reader, Tip, getter, persist
 from claimbook.bridge.terms import Counters
 from claimbook.ledger.errors import BadInput
 from claimbook.ledger.packed import Packed
@@ -65,7 +64,7 @@ def snapshot(
         if tip.block.number < cursor.block:
             raise Misled(f"{node.name} is at block {tip.block.number}, behind the book")
         counters = Packed(Counters, _counters(node, source.address, deposits, tip))
-        head = {Question(source.address, contract("Escrow").call("head")): tip.head.word}
+        head = {getter(source.address, "head"): tip.head.word}
         held = balances(node, tokens, source.address, tip.block, known=head)
         reader.require_standing(tip.block)
         return Snapshot(tip.block, tip.head, finalized, counters, held, reader, cursor, tip)

@@ -24,7 +24,7 @@ from claimbook.ledger.apart import BookApart
 from claimbook.ledger.book import Book
 from claimbook.ledger.errors import Broken
 
-EVENTS_A_COMMIT = 12_000
+EVENTS_A_COMMIT = 16_000
 WORTH_A_PROCESS = 50_000
 """From how many events on a second process earns its start back."""
 
