@@ -63,6 +63,7 @@ def _tune_process() -> None:
     """Fit the interpreter to large batches, which several threads make and drop."""
     import ctypes
 
+    sys.setswitchinterval(0.0005)  # the one that hands rows over needs it briefly, and often
     gc.set_threshold(200_000)  # a batch makes no cycles worth collecting
     # glibc gives threads heaps of their own, and each would keep the most that it ever held.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
